@@ -1,0 +1,73 @@
+# The system's interpreter, so that every user of the machine can run what is built.
+PYTHON ?= /usr/bin/python3
+BIN := .venv/bin
+UV := $(BIN)/uv --quiet --system-certs
+C_FILES = $(shell find dataplane $(wildcard examples) -name '*.[ch]')
+
+.PHONY: all demo test lint lint-c lint-python tidy sanitized test-c test-python format lock clean
+
+all: .venv/run.stamp
+	@tools/build-dataplane build/release .venv
+
+demo: all
+	$(BIN)/ansible-playbook playbooks/run.yml -e scenario=scenarios/demo.yml
+
+test: lint test-c test-python
+
+lint: lint-c lint-python tidy
+
+lint-c: .venv/check.stamp
+	@clang-format --dry-run --Werror $(C_FILES)
+
+tidy: sanitized
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P "$$(nproc)" -n 4 clang-tidy --quiet -p build/sanitized
+
+lint-python: .venv/check.stamp
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	PATH="$(CURDIR)/$(BIN):$$PATH" ansible-lint --offline -q playbooks
+
+sanitized: .venv/check.stamp
+	@tools/build-dataplane build/sanitized build/sanitized/install -Dtests=true -Dwerror=true \
+		-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Ddebug=true -Dc_args=-fno-sanitize-recover=all
+
+test-c: sanitized
+	PATH="$(CURDIR)/$(BIN):$$PATH" meson test -C build/sanitized --no-rebuild --print-errorlogs
+
+test-python: all sanitized
+	$(BIN)/pytest -q -n auto -m 'not exclusive'
+	$(BIN)/pytest -q -m exclusive
+
+format: .venv/check.stamp
+	@clang-format -i $(C_FILES)
+	$(BIN)/ruff check --fix -q || true
+	$(BIN)/ruff format -q
+
+lock: $(BIN)/uv
+	$(UV) pip compile --universal --no-header --no-annotate pyproject.toml --extra notebook --group build --group check \
+		-o requirements/python.lock
+
+clean:
+	rm -rf build .venv
+
+$(BIN)/uv: | build/packages.stamp
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q "uv>=0.14,<0.15"
+
+build/packages.stamp: requirements/debian-build.txt
+	@tools/install-packages $<
+	@mkdir -p build && touch $@
+
+# The package is linked, not copied, so that an edit to the Python needs no build.
+.venv/run.stamp: pyproject.toml requirements/python.lock build/packages.stamp | $(BIN)/uv
+	$(UV) pip install -p .venv -c requirements/python.lock -r pyproject.toml --group build
+	ln -sfn "$(CURDIR)/weir" "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/weir"
+	printf '#!%s\nfrom weir.cli import main\n\nmain()\n' "$(CURDIR)/$(BIN)/python" >$(BIN)/weir
+	chmod +x $(BIN)/weir
+	@touch $@
+
+.venv/check.stamp: .venv/run.stamp requirements/debian-check.txt
+	@tools/install-packages requirements/debian-check.txt
+	$(UV) pip install -p .venv -c requirements/python.lock --group check
+	@touch $@

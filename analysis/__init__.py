@@ -1,0 +1,1 @@
+"""Loading, statistics, comparison, figures and reports."""

@@ -1,0 +1,57 @@
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DALLOW_EXPERIMENTAL_API',
+  '-fno-strict-aliasing',
+  '-Wno-unused-parameter',
+  '-Wno-missing-field-initializers',
+  '-Wshadow',
+  language: 'c',
+)
+
+dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')
+glib = dependency('glib-2.0', version: '>=2.74', include_type: 'system')
+libraries = [
+  dpdk,
+  glib,
+  dependency('gio-2.0', include_type: 'system'),
+  dependency('libpcap', include_type: 'system'),
+  dependency('threads'),
+  cc.find_library('m'),
+]
+
+# Sources are found, not listed, so that a new element is one new file.
+list_sources = [find_program('find'), '.', '-name', '*.c', '-printf', '%P\n']
+sources = []
+test_sources = []
+foreach path : run_command(list_sources, check: true).stdout().split()
+  if path.startswith('tests/')
+    test_sources += path.endswith('_test.c') ? [path] : []
+  elif path != 'main.c' and not path.startswith('replay/')
+    sources += path
+  endif
+endforeach
+
+core = static_library('weir', sources, dependencies: libraries)
+# Elements register themselves from constructors, which nothing refers to.
+weir = declare_dependency(link_whole: core, dependencies: libraries, include_directories: '.')
+
+if import('fs').exists('main.c')
+  executable('weir-dp', 'main.c', dependencies: weir, export_dynamic: true, install: true)
+endif
+
+# Fusion compiles kernels from these at load time, and plug-ins build against the headers.
+install_subdir(
+  '.',
+  install_dir: get_option('datadir') / 'weir/dataplane',
+  strip_directory: true,
+  exclude_directories: ['tests'],
+)
+
+if get_option('tests')
+  cmocka = dependency('cmocka')
+  foreach path : test_sources
+    name = import('fs').stem(path)
+    test(name, executable(name, path, dependencies: [weir, cmocka], export_dynamic: true), timeout: 120)
+  endforeach
+endif

@@ -1,0 +1,1 @@
+"""Telemetry, resource graphs, workload fingerprints and allocation."""

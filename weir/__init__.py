@@ -1,0 +1,1 @@
+"""Weir benchmarks and characterizes network functions."""
