@@ -1,0 +1,1 @@
+"""The scenario and the run folder. Nothing here imports the rest of Weir."""
