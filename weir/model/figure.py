@@ -1,0 +1,58 @@
+"""The `figures:` of a scenario."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from weir.model.run import Level
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Names = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
+Levels = Annotated[list[Level], BeforeValidator(_listed, json_schema_input_type=Level | list[Level])]
+
+Kind = Literal["bars", "line", "throughput", "scaling", "load", "cdf", "tail", "heatmap", "timeline", "table"]
+Width = Literal["acm", "acm-wide", "ieee", "ieee-wide"]
+
+
+class Figure(BaseModel):
+    """A figure or table. Factors that it does not place become series, so cases are never pooled."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=80, description="The stem of its files.")
+    kind: Kind
+    title: str | None = Field(None, description="The caption.")
+    metric: Names = Field([], description="What is drawn, one panel for each. Most kinds have a default.")
+    x: str | None = Field(None, description="The factor along the horizontal axis; for `line`, a metric will do.")
+    y: str | None = Field(None, description="The factor along the vertical axis of a heat map.")
+    series: Names = Field([], description="Factors that tell lines or bars apart.")
+    panels: str | None = Field(None, description="A factor that gets one panel for each level.")
+    where: dict[str, Levels] = Field({}, description="Keeps only these levels.")
+    measure: str | None = Field(None, description="Which measure, when several give the metric.")
+    relative_to: dict[str, Level] = Field({}, description="Shows each value as a multiple of the one at these levels.")
+    stacked: bool = Field(False, description="Stacks the metrics of `bars` in one panel.")
+    log_x: bool | None = None
+    log_y: bool | None = None
+    x_label: str | None = None
+    y_label: str | None = None
+    link_gbps: float | None = Field(None, gt=0, description="Draws the line rate of this link; by default the run's.")
+    width: Width = Field("acm", description="One column, or both, of an ACM or IEEE paper.")
+
+    @model_validator(mode="after")
+    def _has_axes(self) -> Self:
+        if self.kind in ("line", "scaling", "heatmap") and self.x is None:
+            raise ValueError(f"a {self.kind} figure needs `x`")
+        if (self.kind == "heatmap") != (self.y is not None):
+            raise ValueError("`y` is the second factor of a heat map, which needs it; `metric` says what is drawn")
+        if self.stacked and self.kind != "bars":
+            raise ValueError("only bars can be stacked")
+        return self
+
+    def factor_names(self) -> list[str]:
+        """The names that must be factors of the scenario."""
+        placed = [None if self.kind == "line" else self.x, self.y, self.panels]
+        return [*filter(None, placed), *self.series, *self.where, *self.relative_to]
