@@ -23,7 +23,7 @@ struct graph {
 };
 
 /* `parameters` holds NAME=value strings and `classes` the element classes; both are NULL-terminated. */
-struct graph *graph_parse(const char *text, const char *file, const char *const *parameters,
-                          const char *const *classes, GError **error);
+struct graph *graph_parse(const char *text, const char *file, const char *const *parameters, const char *const *classes,
+                          GError **error);
 struct graph *graph_load(const char *path, const char *const *parameters, const char *const *classes, GError **error);
 void graph_free(struct graph *graph);
