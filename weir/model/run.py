@@ -124,3 +124,10 @@ class Manifest(BaseModel):
     link_gbps: float | None = None
     notes: list[str] = []
     """What a reader of the results must know, such as departures from an RFC."""
+
+
+RESERVED = frozenset(
+    {*Trial.model_fields, *Outcome.model_fields, "metric", "value", "low", "high", "unit", "repeats", "modelled"}
+    | {"base", "new", "change", "verdict", "note"}
+) - {"frame_bytes", "key", "latency", "counters", "timeline"}
+"""Columns of the tables that a run is read into, which therefore cannot name a factor."""
