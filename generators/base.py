@@ -1,0 +1,104 @@
+"""What the trial loop asks of a generator, and what it gets back."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from weir.model.run import Latency, Timeline
+from weir.model.traffic import Traffic
+
+if TYPE_CHECKING:
+    from weir.agent import Port, Site
+
+
+@dataclass(frozen=True)
+class Load:
+    """One period of traffic."""
+
+    duration_s: float
+    pps: float | None = None
+    """Over both directions. None: as fast as the generator can."""
+    latency: bool = False
+    packets: int | None = None
+    """Stop after this many, if that comes first: a back-to-back burst, or a warm-up that visits every flow."""
+    timeline_s: float | None = None
+    """The width of a timeline's intervals, if one is wanted."""
+    drain_s: float = 0.05
+    """The least time to wait for packets that are still on their way."""
+
+
+@dataclass(frozen=True)
+class Counts:
+    """What one load came to. A reading that the generator cannot take is left out, never zero."""
+
+    offered: int
+    received: int
+    duration_s: float
+    """How long the generator really sent."""
+    frame_bytes: float
+    """The mean size of the offered frames, with the FCS."""
+    latency: Latency | None = None
+    timeline: Timeline | None = None
+    counters: dict[str, int] = field(default_factory=dict)
+    """Such as `reordered`, `duplicates`, `foreign` (frames that were not ours) and `ring_overflow`."""
+    details: dict[str, Any] = field(default_factory=dict)
+    invalid: str | None = None
+    """Why these counts must not be used, for causes that only the generator can see."""
+
+
+class Generator(ABC):
+    """Lives as long as one start of the device: `open`, then any number of `begin` and `finish`, then `close`.
+
+    A new generator is one module in this package, named as scenarios name it, with one subclass.
+    Failures raise TestbedError.
+    """
+
+    settings: ClassVar[frozenset[str]] = frozenset(Traffic.model_fields)
+    """The traffic settings that it honours. Changing any other is refused."""
+    inside_device: ClassVar[bool] = False
+    """It has no process: `site` is the device's, and `prepare` must come before the device starts."""
+
+    def __init__(self, site: Site, traffic: Traffic) -> None:
+        self.site = site
+        self.traffic = traffic
+
+    @classmethod
+    def refusals(cls, traffic: Traffic, ports: Sequence[Port] = (), latency: bool = False) -> list[str]:
+        """Why it cannot do this job. It touches no host, so that the answer comes before the run."""
+        reasons = [f"it cannot honour traffic.{name}" for name in sorted(traffic.changed - cls.settings)]
+        if latency and not traffic.track:
+            reasons.append("latency needs traffic.track")
+        if traffic.bidirectional and len(ports) == 1:
+            reasons.append("bidirectional traffic needs two ports")
+        return reasons
+
+    def missing(self) -> str | None:
+        """What its host lacks, such as an outside tool. The case is then skipped."""
+        return None
+
+    def prepare(self) -> dict[str, str]:
+        """Called before the device starts. Returns what to add to the device's environment."""
+        return {}
+
+    @abstractmethod
+    def open(self, device: Any = None) -> None:
+        """Called once the device has started, with its Process. Returns when a load could begin."""
+
+    @abstractmethod
+    def begin(self, load: Load) -> None:
+        """Starts sending and returns at once, so that the caller can cause events meanwhile."""
+
+    @abstractmethod
+    def finish(self) -> Counts:
+        """Waits for the load to end and drain, and then counts."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Ends what `open` started. Safe at any time, and more than once."""
+
+    def run(self, load: Load) -> Counts:
+        self.begin(load)
+        return self.finish()
