@@ -17,13 +17,18 @@ struct connection {
 };
 
 struct graph {
-    GArray *declarations; /* of struct declaration */
-    GArray *connections;  /* of struct connection */
-    GHashTable *globals;  /* parameters and top-level definitions, name to value */
+    GArray *declarations;    /* of struct declaration */
+    GArray *connections;     /* of struct connection, sorted by `from` and its port, without repeats */
+    GHashTable *globals;     /* parameters and top-level definitions, name to value */
+    GPtrArray *requirements; /* of strings: what require() names, other than libraries */
 };
 
 /* `parameters` holds NAME=value strings and `classes` the element classes; both are NULL-terminated. */
 struct graph *graph_parse(const char *text, const char *file, const char *const *parameters, const char *const *classes,
                           GError **error);
+/* The path "-" is standard input. */
 struct graph *graph_load(const char *path, const char *const *parameters, const char *const *classes, GError **error);
 void graph_free(struct graph *graph);
+
+/* The graph as a configuration that parses to the same graph. */
+char *graph_format(const struct graph *graph);
