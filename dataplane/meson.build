@@ -15,7 +15,9 @@ libraries = [
   dpdk,
   glib,
   dependency('gio-2.0', include_type: 'system'),
+  dependency('jansson', include_type: 'system'),
   dependency('libpcap', include_type: 'system'),
+  dependency('zlib', include_type: 'system'),
   dependency('threads'),
   cc.find_library('m'),
 ]
