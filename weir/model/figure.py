@@ -29,12 +29,14 @@ class Figure(BaseModel):
     metric: Names = Field([], description="What is drawn, one panel for each. Most kinds have a default.")
     x: str | None = Field(None, description="The factor along the horizontal axis; for `line`, a metric will do.")
     y: str | None = Field(None, description="The factor along the vertical axis of a heat map.")
+    along: str | None = Field(None, description="The factor that changes along a line whose `x` is a metric.")
     series: Names = Field([], description="Factors that tell lines or bars apart.")
     panels: str | None = Field(None, description="A factor that gets one panel for each level.")
     where: dict[str, Levels] = Field({}, description="Keeps only these levels.")
     measure: str | None = Field(None, description="Which measure, when several give the metric.")
     relative_to: dict[str, Level] = Field({}, description="Shows each value as a multiple of the one at these levels.")
     stacked: bool = Field(False, description="Stacks the metrics of `bars` in one panel.")
+    values: bool | None = Field(None, description="Prints each bar's value; by default where there is room.")
     log_x: bool | None = None
     log_y: bool | None = None
     x_label: str | None = None
@@ -54,5 +56,5 @@ class Figure(BaseModel):
 
     def factor_names(self) -> list[str]:
         """The names that must be factors of the scenario."""
-        placed = [None if self.kind == "line" else self.x, self.y, self.panels]
+        placed = [None if self.kind in ("line", "load") else self.x, self.y, self.along, self.panels]
         return [*filter(None, placed), *self.series, *self.where, *self.relative_to]

@@ -6,6 +6,9 @@ from weir.model.run import Metric
 
 PERCENTILES = {"p50": 50.0, "p90": 90.0, "p99": 99.0, "p999": 99.9, "p9999": 99.99}
 
+ELEMENT_PREFIX = "cycles."
+"""Before an element's name, it names that element's cycles per packet."""
+
 METRICS = {
     "mpps": Metric(label="Throughput", unit="Mpps", better="higher"),
     "gbps": Metric(label="Layer 2 throughput", unit="Gb/s", better="higher"),
@@ -44,6 +47,8 @@ def describe(name: str, declared: Mapping[str, Metric] | None = None) -> Metric:
     words = "".join(c if c.isalnum() else " " for c in name.lower().replace("µ", "u")).split() or [name]
     if name in METRICS:
         known = METRICS[name]
+    elif name.startswith(ELEMENT_PREFIX):
+        known = Metric(label=name.removeprefix(ELEMENT_PREFIX), unit="cycles/packet", better="lower")
     else:
         per_second = words[-2:-1] == ["per"] or "/s" in name
         ending = None if per_second else _ENDINGS.get(words[-1])

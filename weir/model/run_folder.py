@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import ValidationError
 from pydantic_core import from_json
 
+from weir.model.errors import BadInput
 from weir.model.run import FORMAT, Manifest, Outcome, Trial
 
 MANIFEST = "manifest.json"
@@ -15,7 +16,7 @@ TRIALS = "trials.jsonl"
 OUTCOMES = "outcomes.jsonl"
 
 
-class RunError(ValueError):
+class RunError(BadInput, ValueError):
     """A run cannot be read, written or analysed as asked."""
 
 

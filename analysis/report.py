@@ -1,0 +1,112 @@
+"""The end of a run: its figures, its report, its checks and its table."""
+
+import os
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+import yaml
+
+from weir.analysis import text
+from weir.analysis.expect import Check, evaluate
+from weir.analysis.figures import declared, draw
+from weir.analysis.figures.layout import as_frame
+from weir.analysis.findings import findings, subtitle
+from weir.analysis.pages import Section, page
+from weir.analysis.run import Run
+from weir.analysis.table import Table, printable, write_csv
+from weir.analysis.tables import checks_table, declared_estimates, declared_table, gaps_table, summary_tables
+from weir.model.figure import Figure
+from weir.model.run_folder import RunError
+
+SECTIONS: tuple[str, ...] = ()
+"""Other packages' parts of the report: each is `module:function`, which takes a Run and returns a Section or None."""
+
+_PAGE_ROWS = 500
+_TERMINAL_ROWS = 60
+_TESTBED_NOTES = {
+    "replay": "On the replay testbed, ports are fed from memory, with no NIC and no DMA. Its rates are not a NIC's."
+}
+
+
+class Conclusion(NamedTuple):
+    passed: bool
+    """False if an `expect` check or the scenario's comparison failed."""
+    text: str
+    """For the terminal."""
+
+
+def conclude(path: str | os.PathLike[str], figures: list[Figure] | None = None) -> Conclusion:
+    """Writes figures/, summary.csv and report.html from the records alone."""
+    run = Run(path)
+    checks = evaluate(run)
+    tables = summary_tables(run)
+    verdicts = [_verdict(checks)] if checks else []
+    judged = [checks_table(checks)] if checks else []
+    passed = all(check.verdict != "fail" for check in checks)
+    drawn = _figures(run, figures or declared(run))
+    added = [section for name in SECTIONS if (section := resolve_name(name)(run))]
+    for plot in (plot for section in (drawn, *added) for plot in section.plots):
+        plot.save(run.folder.figures)
+    write_csv(run.summary, run.path / "summary.csv")
+    found = [*findings(run), *verdicts] if passed else [*verdicts, *findings(run)]
+    results = Section(
+        "Results", tables=[table.head(_PAGE_ROWS, "All are in summary.csv.") for table in judged + tables]
+    )
+    sections = [drawn, results, *added, _validity(run), _reproduction(run)]
+    html = page(run.manifest.name, subtitle(run), found, passed if verdicts else None, sections)
+    run.folder.report.write_text(html, encoding="utf-8")
+    problems = [gaps_table(run).head(10, "All are in the report.")] if run.gaps else []
+    blocks = [table.head(_TERMINAL_ROWS, "See the report.").to_text() for table in (*tables, *problems, *judged)]
+    closing = [*drawn.paragraphs, *found, f"Report: {run.folder.report}"]
+    return Conclusion(passed, "\n\n".join([*blocks, "\n".join(map(printable, closing))]))
+
+
+def _verdict(checks: list[Check]) -> str:
+    verdicts = [check.verdict for check in checks]
+    wording = {"fail": "failed", "pass": "passed", "inconclusive": "inconclusive", "skipped": "skipped"}
+    counts = ", ".join(f"{verdicts.count(name)} {words}" for name, words in wording.items() if name in verdicts)  # type: ignore[arg-type]
+    failed = next((check for check in checks if check.verdict == "fail"), None)
+    if failed is None:
+        return f"Checks: {counts}."
+    found = failed.note or f"found {failed.value}"
+    return f"Checks: {counts}. Expected {failed.expectation}{f' at {failed.case}' if failed.case else ''}; {found}."
+
+
+def _figures(run: Run, figures: list[Figure]) -> Section:
+    """A figure that cannot be drawn is named, and costs none of the others."""
+    plots, tables, problems = [], [], []
+    for spec in figures:
+        try:
+            if spec.kind != "table":
+                plots.append(draw(run, spec))
+                continue
+            table = declared_table(run, spec)
+        except RunError as error:
+            problems.append(f"The figure {spec.name!r} is not drawn: {error}.")
+            for suffix in ("pdf", "png", "csv", "tex"):  # or an earlier drawing would pass for this one
+                (run.folder.figures / f"{spec.name}.{suffix}").unlink(missing_ok=True)
+            continue
+        run.folder.figures.mkdir(exist_ok=True)
+        (run.folder.figures / f"{spec.name}.tex").write_text(table.to_latex(), encoding="utf-8")
+        write_csv(as_frame(declared_estimates(run, spec)), run.folder.figures / f"{spec.name}.csv")
+        tables.append(table.head(_PAGE_ROWS, f"All are in figures/{spec.name}.csv."))
+    return Section("Figures", problems, plots, tables)
+
+
+def _validity(run: Run) -> Section:
+    notes = [*run.manifest.notes, *filter(None, [_TESTBED_NOTES.get(run.manifest.testbed)])]
+    if not run.gaps:
+        return Section("Validity", ["No trial was invalid, and no result is only a bound.", *notes])
+    return Section("Validity", notes, tables=[gaps_table(run).head(_PAGE_ROWS)])
+
+
+def _reproduction(run: Run) -> Section:
+    manifest = run.manifest
+    settings = {"Method": manifest.method, "Versions": manifest.versions}
+    settings |= {f"Host {name}": facts for name, facts in manifest.hosts.items()}
+    tables = [
+        Table(["Name", "Value"], [*map(list, text.flatten(each))], title) for title, each in settings.items() if each
+    ]
+    scenario = "The scenario, as resolved", yaml.safe_dump(manifest.scenario, sort_keys=False, allow_unicode=True)
+    paragraphs = [manifest.description] if manifest.description else []
+    return Section("Reproducing it", paragraphs, tables=tables, code=manifest.command, folded=scenario)
