@@ -50,9 +50,10 @@ def _bit_rate(value: Any) -> Any:
 
 
 def _existing(path: Path, info: ValidationInfo) -> Path:
-    folder = Path((info.context or {}).get("folder", "."))
-    found = (folder / path.expanduser()).absolute()
-    if not found.is_file():
+    context = info.context or {}
+    found = (Path(context.get("folder", ".")) / path.expanduser()).absolute()
+    made_later = "prepared" in context and found.is_relative_to(context["prepared"])
+    if not made_later and not found.is_file():
         neighbours = [file.name for file in found.parent.glob("*")]
         raise ValueError(f"there is no file {found}{suggestion(found.name, neighbours, list_all=False)}")
     return found

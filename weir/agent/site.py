@@ -1,0 +1,102 @@
+"""Where one role runs: its host, cores, ports and namespace."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+from weir.agent.control import Control
+from weir.agent.host import Completed, Host
+from weir.agent.process import Process
+
+
+@dataclass(frozen=True)
+class Port:
+    kind: str
+    """`pci`, `replay`, or the kind of a link."""
+    vdev: str | None = None
+    pci: str | None = None
+    interface: str | None = None
+    mac: str | None = None
+    peer_mac: str | None = None
+    gbps: float | None = None
+
+
+@dataclass
+class Site:
+    name: str
+    host: Host
+    cpus: list[int] = field(default_factory=list)
+    """Empty when it is not pinned."""
+    ports: list[Port] = field(default_factory=list)
+    queues: int = 1
+    env: dict[str, str] = field(default_factory=dict)
+    """For the role's own process, and not for helper commands."""
+    prefix: list[str] = field(default_factory=list)
+    """Enters its network namespace."""
+    wrapper: list[str] = field(default_factory=list)
+    hugepages: bool = False
+    extra_eal: list[str] = field(default_factory=list)
+    memory_mb: int = 1024
+    """For DPDK, when it runs without hugepages."""
+    folder: str = "roles"
+    """Under the host's `dir`. Each start of a case has its own."""
+
+    @property
+    def needs_hugepages(self) -> bool:
+        return self.hugepages or any(port.pci for port in self.ports)
+
+    def path(self, name: str) -> str:
+        """A private file name on the host."""
+        return f"{self.host.dir}/{self.folder}.{self.name}.{name}"
+
+    def eal(self) -> list[str]:
+        """DPDK's arguments. It is allowed only the declared NICs, and leaves no file and no hugepage behind."""
+        cpus = self.cpus or self.host.cpus[:1]
+        nics = [word for port in self.ports if port.pci for word in ("-a", port.pci)] or ["--no-pci"]
+        memory = ["--in-memory"] if self.needs_hugepages else ["--no-huge", "--no-shconf", "-m", str(self.memory_mb)]
+        return [
+            *("-l", ",".join(map(str, cpus)), "--main-lcore", str(cpus[0])),
+            *nics,
+            *memory,
+            *("--no-telemetry", "--file-prefix", f"{PurePath(self.host.dir).name}-{self.name}"),
+            *self._vdevs(),
+            *self.extra_eal,
+        ]
+
+    def start(self, argv: Sequence[str], env: Mapping[str, str] | None = None, pty: bool = False) -> Process:
+        variables = {**self.env, **(env or {})}
+        # A preloaded library is for the program, and must not load into what wraps it.
+        wrapped = (self.prefix or self.wrapper) and "LD_PRELOAD" in variables
+        preload = ["env", f"LD_PRELOAD={variables.pop('LD_PRELOAD')}"] if wrapped else []
+        return self.host.start(self.name, [*self.prefix, *self.wrapper, *preload, *argv], variables, self.cpus, pty)
+
+    def run(
+        self,
+        argv: Sequence[str],
+        timeout: float = 30,
+        env: Mapping[str, str] | None = None,
+        stdin: str | None = None,
+        check: bool = True,
+    ) -> Completed:
+        return self.host.run([*self.prefix, *argv], timeout, env, stdin, check)
+
+    def weir_dp_options(self) -> list[str]:
+        placement = ["--cpus", ",".join(map(str, self.cpus))] if self.cpus else ["--no-pin"]
+        if self.needs_hugepages or self.extra_eal:
+            return ["--dpdk", *self.eal(), "--", *placement]
+        return [*self._vdevs(), *placement]
+
+    def start_weir_dp(
+        self, config_path: str, args: Sequence[str] = (), timeout: float = 60, program: str | None = None
+    ) -> tuple[Process, Control]:
+        socket = self.path("sock")
+        options = [*self.weir_dp_options(), "--unix-socket", socket]
+        process = self.start([program or self.host.weir_dp, *options, *args, config_path])
+        try:
+            return process, self.host.control(socket, process, timeout)
+        except BaseException:
+            process.stop()
+            raise
+
+    def _vdevs(self) -> list[str]:
+        return [word for port in self.ports if port.vdev for word in ("--vdev", port.vdev)]
