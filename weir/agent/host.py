@@ -52,6 +52,7 @@ class Host:
         self.started: list[Process] = []
         """Those whose logs have not been saved yet."""
         self._sent: dict[Path, str] = {}
+        self._mirrored: dict[str, Path] = {}
         self._numbers = itertools.count()
 
     def __enter__(self) -> Self:
@@ -148,3 +149,9 @@ class Host:
             name = f"files/{len(self._sent)}/{path.name}"
             self._sent[path] = self.write(name, path.read_bytes(), path.stat().st_mode & 0o700 | 0o600)
         return self._sent[path]
+
+    def mirror(self, name: str, path: Path) -> None:
+        """Makes a file of the controller's readable under a name relative to `dir`."""
+        if self._mirrored.get(name) != path:
+            self.write(name, path.read_bytes())
+            self._mirrored[name] = path

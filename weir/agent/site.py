@@ -1,6 +1,8 @@
 """Where one role runs: its host, cores, ports and namespace."""
 
-from collections.abc import Mapping, Sequence
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
@@ -79,6 +81,18 @@ class Site:
         check: bool = True,
     ) -> Completed:
         return self.host.run([*self.prefix, *argv], timeout, env, stdin, check)
+
+    @contextmanager
+    def afterwards(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> Iterator[None]:
+        """Runs a command when the block ends. If the controller vanishes first, the agent does."""
+        key = uuid.uuid4().hex
+        self.host.call("defer", key, [*self.prefix, *argv], dict(env or {}))
+        try:
+            yield
+        finally:
+            if not self.host.lost:
+                self.run(argv, env=env, check=False)
+                self.host.call("defer", key, None, {})
 
     def weir_dp_options(self) -> list[str]:
         placement = ["--cpus", ",".join(map(str, self.cpus))] if self.cpus else ["--no-pin"]

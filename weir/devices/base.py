@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from weir.agent import Control, HandlerError, Process, Site
+from weir.model.mentions import mentioned_files
 from weir.model.role import Role
 from weir.model.template import fill_late
 
@@ -89,6 +90,9 @@ class Device(ABC):
     def config_path(self) -> str:
         """The role's `config` or `click`, as a file on the host."""
         if self.role.config:
+            for name, path in mentioned_files(self.role.config).items():
+                if not name.startswith("/") and ".." not in name:
+                    self.site.host.mirror(name, path)
             return self.site.host.put(self.role.config)
         return self.site.host.write(self.site.path("click"), self.fill_text(self.role.click or ""))
 

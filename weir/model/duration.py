@@ -30,21 +30,28 @@ def goal_durations(measure: Search, goal: Goal) -> tuple[float, float]:
     return final, max(final, goal.duration_sum or final * (CSIT_TRIALS if goal.exceed else 1))
 
 
-def measure_seconds(measure: Measure) -> float:
-    """Exact for fixed trials, and typical for searches."""
+def measure_seconds(measure: Measure, pause: float) -> float:
+    """Exact for fixed trials, and typical for searches. `pause` is the time between trials."""
+    each = measure.duration + pause
     match measure:
         case Capacity():
-            return measure.duration * measure.trials
+            return each * measure.trials
         case Search():
-            sums = [goal_durations(measure, goal)[1] for goal in measure.goals.values()]
-            return min(measure.timeout, 1.3 * sum(sums) + 8 * min(measure.duration, 1))
+            finals = sum(total / final * (final + pause) for final, total in _all_durations(measure))
+            return min(measure.timeout, 1.3 * finals + 8 * (min(measure.duration, 1) + pause))
         case Latency():
-            return measure.duration * len(measure.loads)
+            return each * len(measure.loads)
         case FrameLoss():
-            return measure.duration * math.ceil(0.5 / measure.step)
+            return each * math.ceil(0.5 / measure.step)
         case BackToBack():
-            return measure.duration * measure.searches * 10
-    return measure.duration
+            return each * measure.searches * 10
+        case Soak():
+            return measure.duration + pause * math.ceil(measure.duration / measure.interval)
+    return each
+
+
+def _all_durations(measure: Search) -> list[tuple[float, float]]:
+    return [goal_durations(measure, goal) for goal in measure.goals.values()]
 
 
 def measures_of(setup: Setup, repeat: int) -> dict[str, AnyMeasure]:
@@ -55,12 +62,13 @@ def repeat_seconds(setup: Setup, repeat: int) -> float:
     if setup.skip or not (measures := measures_of(setup, repeat)):
         return 0.0
     start = START_S * (len(setup.cast) + setup.has_traffic) + setup.warmup * setup.has_traffic
-    return start + sum(map(measure_seconds, measures.values()))
+    return start + sum(measure_seconds(measure, setup.drain + setup.rest) for measure in measures.values())
 
 
 def shortened(setup: Setup) -> Setup:
     measures = {name: _shortened(measure) for name, measure in setup.measures.items()}
-    return setup.model_copy(update={"measures": measures, "warmup": min(setup.warmup, QUICK_TRIAL_S)})
+    pauses = {"warmup": min(setup.warmup, QUICK_TRIAL_S), "drain": min(setup.drain, QUICK_TRIAL_S / 2), "rest": 0}
+    return setup.model_copy(update={"measures": measures, **pauses})
 
 
 def _shortened(measure: Measure) -> Measure:

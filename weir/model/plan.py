@@ -30,6 +30,8 @@ SWEEP_KEYS = {field.alias or name for name, field in Sweep.model_fields.items()}
 class Case:
     levels: dict[str, Level]
     setup: Setup
+    folder: Path
+    """The scenario's."""
     prepared: Path
     """Where its `prepare` steps put their files. Cases with the same steps share it."""
     written: Table
@@ -55,10 +57,6 @@ class Plan:
     quick: bool = False
     left_out: list[Case] = field(default_factory=list)
     """What a quick run has no time for."""
-
-    @property
-    def folder(self) -> Path:
-        return self.path.absolute().parent
 
     def seconds(self) -> float:
         limits = {each.repeats for case in self.cases for each in case.setup.measures.values() if each.repeats}
@@ -170,7 +168,7 @@ def _cases(sweep: Sweep, data: Table, known: Mapping[str, list[Level]], folder: 
         written = Template(levels, values | {"prepared": str(prepared)}, known, used).fill(setup_data, data.place)
         setup = document.validate(Setup, written, {"folder": folder, "prepared": prepared})
         references.check_setup(setup, written)
-        yield Case(levels, setup, prepared, written)
+        yield Case(levels, setup, folder, prepared, written)
     for name, carried in sweep.factors.items():
         # A factor may be used only by a part that the chosen levels leave out.
         if name not in used and len(carried) > 1 and not re.search(rf"\$\{{\s*{name}\b", repr(data)):

@@ -53,6 +53,8 @@ def check_setup(setup: Setup, data: Table) -> None:
     for name, measure in setup.measures.items():
         if not setup.has_traffic and not isinstance(measure, Observe):
             raise refuse(data, ("measures", name), "without a generator, the only kind of measure is `observe`")
+        if setup.has_traffic and isinstance(measure, Observe):
+            raise refuse(data, ("measures", name), "`observe` is for `generator: none`; with traffic use `timeline`")
     for name, role in setup.cast.items():
         linked = any(name in link.between for link in setup.wiring)
         if role.device == "command" and linked and role.ready is None:

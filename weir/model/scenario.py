@@ -130,6 +130,8 @@ class Setup(Model):
     """Traffic that is sent after each start, and not counted. It goes on until each flow was sent three times."""
     drain: Seconds = 0.05
     """How long to wait for frames that are still on their way when a trial ends."""
+    rest: Offset = 0
+    """A pause before each trial, for the device to settle."""
     measures: Measures = Field({"capacity": Capacity(), "latency": Latency()})
     """Taken in this order. A measure's `kind` is by default its name."""
     metrics: dict[Name, Reading] = {}

@@ -1,0 +1,63 @@
+"""The frame loss rate of RFC 2544 section 26.3, and the back-to-back frames of RFC 9004."""
+
+import math
+import statistics
+
+from weir.generators import Load
+from weir.loop.bench import Bench, loss, offered_pps
+from weir.model.measure import BackToBack, FrameLoss
+from weir.model.run import Trial
+
+FIRST_BURST = 256
+TRIES = 3
+
+
+def frame_loss(bench: Bench, measure: FrameLoss) -> None:
+    top, clean = bench.top_pps(), 0
+    for step in range(math.ceil(round(1 / measure.step, 6))):
+        share = 1 - step * measure.step
+        trial = bench.trial(Load(measure.duration, top * share), level=f"{share * 100:.4g}%")
+        clean = clean + 1 if trial.valid and not loss(trial) else 0
+        if clean == 2:
+            return
+
+
+def back_to_back(bench: Bench, measure: BackToBack) -> None:
+    # Without a line rate, back to back means as fast as the generator can. From memory that would never lose.
+    paced = bench.top_pps() if bench.from_memory else bench.limiting_line_pps()
+    top = paced or offered_pps(bench.flood())
+    longest = max(1, int(top * measure.longest))
+
+    def burst(frames: int) -> Trial:
+        load = Load(2 * measure.longest + 1, paced, packets=frames, drain_s=max(0, measure.duration - frames / top))
+        for _ in range(TRIES):
+            if (trial := bench.trial(load, "search")).valid:
+                break
+        return trial
+
+    lengths, spoilt = list[int](), None
+    for _ in range(measure.searches):
+        good, bad = 0, longest + 1
+        frames = min(lengths[-1] if lengths and lengths[-1] else FIRST_BURST, longest)
+        while bad - good > max(1, measure.width * good):
+            trial = burst(frames)
+            good, bad = (frames, bad) if trial.valid and not loss(trial) else (good, frames)
+            spoilt = spoilt if trial.valid or loss(trial) else trial.reason
+            frames = min(2 * good, longest) if bad > longest else (good + bad) // 2
+        lengths.append(good)
+        if good == longest:
+            spoilt = f"a burst of {measure.longest:g} s lost nothing, so the buffer was never filled"
+            break
+    mean = statistics.fmean(lengths)
+    metrics = {"burst_frames": mean, "implied_buffer_us": 1e6 * mean / top}
+    if longest not in lengths:
+        # Section 6.4: the device forwards while the burst arrives, so only the rest was ever in its buffer.
+        drained = bench.rates.get(measure.of) or bench.rate("capacity")
+        metrics["corrected_buffer_us"] = metrics["implied_buffer_us"] * max(0.0, 1 - drained.pps / top)
+    bench.report(
+        metrics=metrics,
+        bound="lower" if spoilt else None,
+        reason=spoilt,
+        goal=f"the longest burst without loss, as the mean of {measure.searches} searches",
+        details={"burst_pps": top, "lengths": lengths, "deviation": statistics.pstdev(lengths)},
+    )

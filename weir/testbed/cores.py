@@ -1,0 +1,40 @@
+"""Shares out a host's cores."""
+
+from collections.abc import Mapping
+
+from weir.agent import Host
+from weir.model.inventory import cpu_list, read_host
+from weir.model.role import Placed
+
+_SIBLINGS = "/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
+
+
+class Skipped(Exception):
+    """The testbed lacks something that a case needs. The other cases still run."""
+
+
+def usable_cpus(host: Host) -> list[int]:
+    """In the order in which roles get them: the inventory's, or whole cores first and CPU 0, the busiest, last."""
+    if declared := read_host(host.name, host.vars).cpus:
+        return declared
+    siblings = host.gather([_SIBLINGS.format("*")])
+    rank = {cpu: cpu_list(siblings.get(_SIBLINGS.format(cpu), cpu)).index(cpu) for cpu in host.cpus}
+    return sorted(host.cpus, key=lambda cpu: (rank[cpu], -cpu))
+
+
+def allocate(roles: Mapping[str, Placed], pool: list[int], host: str) -> dict[str, list[int]]:
+    """For the roles of one host."""
+    fixed = {cpu for role in roles.values() if not role.share for cpu in role.cpus}
+    if absent := sorted(fixed - set(pool)):
+        raise Skipped(f"it needs CPU {absent[0]}, which {host} does not offer")
+    free = [cpu for cpu in pool if cpu not in fixed]
+    needed = len(fixed) + sum(role.cores for role in roles.values() if not (role.share or role.cpus))
+    if needed > len(pool):
+        raise Skipped(f"it needs {needed} cores on {host}, which has {len(pool)}")
+    cpus = {
+        name: list(role.cpus) or sorted(free.pop(0) for _ in range(role.cores))
+        for name, role in roles.items()
+        if not role.share
+    }
+    # A role whose partner is on another host, or is the generator inside a replay, takes what is left.
+    return cpus | {name: cpus.get(role.share, free[:1]) for name, role in roles.items() if role.share}
