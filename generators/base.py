@@ -1,17 +1,13 @@
 """What the trial loop asks of a generator, and what it gets back."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
+from weir.agent import Port, Process, Site
 from weir.model.run import Latency, Timeline
 from weir.model.traffic import Traffic
-
-if TYPE_CHECKING:
-    from weir.agent import Port, Site
 
 
 @dataclass(frozen=True)
@@ -27,7 +23,7 @@ class Load:
     timeline_s: float | None = None
     """The width of a timeline's intervals, if one is wanted."""
     drain_s: float = 0.05
-    """The least time to wait for packets that are still on their way."""
+    """Missing packets count as lost once nothing has come for this long."""
 
 
 @dataclass(frozen=True)
@@ -84,8 +80,8 @@ class Generator(ABC):
         return {}
 
     @abstractmethod
-    def open(self, device: Any = None) -> None:
-        """Called once the device has started, with its Process. Returns when a load could begin."""
+    def open(self, device: Process | None = None) -> None:
+        """Called once the device has started. Returns when a load could begin."""
 
     @abstractmethod
     def begin(self, load: Load) -> None:

@@ -142,7 +142,7 @@ class Traffic(Model):
     """Also send each flow's replies into the second port. Rates and counts are the sum of both directions."""
     track: bool = True
     """Know packets by their sequence numbers. Turn it off for a device that encrypts; latency then cannot be had."""
-    seed: int = Field(1, ge=0, lt=2**63)
+    seed: int = Field(1, ge=0, lt=2**32)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -1,0 +1,140 @@
+/* Address ranges from text: arguments, routing tables and ClassBench rules. */
+#include <arpa/inet.h>
+#include <errno.h>
+#include <zlib.h>
+
+#include "traffic/tuples.h"
+
+enum { LONGEST_LINE = 65536, MOST_ENTRIES = 10000000 };
+
+static bool parse_address(const char *text, uint128 *address, bool *ipv6)
+{
+    uint8_t bytes[16];
+    *ipv6 = strchr(text, ':') != NULL;
+    if (inet_pton(*ipv6 ? AF_INET6 : AF_INET, text, bytes) != 1)
+        return false;
+    *address = 0;
+    for (unsigned i = 0; i < (*ipv6 ? 16 : 4); i++)
+        *address = *address << 8 | bytes[i];
+    return true;
+}
+
+bool parse_address_range(const char *text, struct range *range, bool *ipv6, GError **error)
+{
+    size_t split = strcspn(text, "/-");
+    g_autofree char *start = g_strndup(text, split);
+    bool valid = parse_address(g_strstrip(start), &range->first, ipv6);
+    unsigned bits = *ipv6 ? 128 : 32;
+    guint64 length = bits;
+    if (valid && text[split] == '-') {
+        g_autofree char *end = g_strdup(text + split + 1);
+        bool ends_ipv6;
+        if (parse_address(g_strstrip(end), &range->last, &ends_ipv6) && ends_ipv6 == *ipv6 &&
+            range->first <= range->last)
+            return true;
+    } else if (valid && (!text[split] || g_ascii_string_to_unsigned(text + split + 1, 10, 0, bits, &length, NULL))) {
+        uint128 hosts = length == bits ? 0 : ~(uint128)0 >> (128 - bits + length);
+        *range = (struct range){range->first & ~hosts, range->first | hosts};
+        return true;
+    }
+    return fail(error, "expected an address, a prefix or first-last, not '%.60s'", text);
+}
+
+typedef bool line_reader(char *line, void *context, GError **error);
+
+/* Hands over each line that is not blank or a comment. Words above the first entry are a title or a header. */
+static bool read_lines(const char *path, line_reader *read_line, void *context, GError **error)
+{
+    gzFile file = gzopen(path, "rb");
+    if (!file)
+        return fail(error, "cannot read %s: %s", path, g_strerror(errno));
+
+    g_autofree char *buffer = g_malloc(LONGEST_LINE);
+    unsigned number = 0, entries = 0;
+    bool valid = true;
+    while (valid && gzgets(file, buffer, LONGEST_LINE)) {
+        number++;
+        char *line = g_strstrip(buffer + (g_str_has_prefix(buffer, "\xef\xbb\xbf") ? 3 : 0));
+        if (strchr("#;/", *line) || !line[strspn(line, ",; \t")])
+            continue;
+        if (entries == MOST_ENTRIES)
+            valid = fail(error, "more than %d entries", MOST_ENTRIES);
+        else if (entries == 0 && g_ascii_isalpha(line[*line == '"']))
+            entries += read_line(line, context, NULL);
+        else if ((valid = read_line(line, context, error)))
+            entries++;
+    }
+    int status;
+    const char *cause = gzerror(file, &status);
+    if (!valid)
+        locate(error, (struct place){g_intern_string(path), number});
+    else if (status != Z_OK)
+        valid = fail(error, "cannot read %s", cause);
+    gzclose(file);
+    return valid;
+}
+
+struct destinations {
+    GArray *ranges;
+    bool ipv6;
+};
+
+static bool read_destination(char *line, void *context, GError **error)
+{
+    struct destinations *found = context;
+    line += *line == '"';
+    line[strcspn(line, " \t,;|\"")] = '\0';
+    struct range range;
+    bool ipv6;
+    if (!parse_address_range(line, &range, &ipv6, error))
+        return false;
+    /* A default route would bring in multicast and loopback addresses, which no router forwards. */
+    if (ipv6 == found->ipv6 && !g_str_has_suffix(line, "/0"))
+        g_array_append_val(found->ranges, range);
+    return true;
+}
+
+bool read_destinations(const char *path, bool ipv6, GArray *ranges, GError **error)
+{
+    if (!read_lines(path, read_destination, &(struct destinations){ranges, ipv6}, error))
+        return false;
+    return ranges->len > 0 ||
+           fail(error, "no line of %s begins with an IPv%d prefix other than the default route", path, ipv6 ? 6 : 4);
+}
+
+/* @SOURCE/LENGTH DESTINATION/LENGTH LOW : HIGH LOW : HIGH PROTOCOL/MASK, and then fields that traffic ignores. */
+static bool read_tuple_rule(char *line, void *rules, GError **error)
+{
+    char *words[8], *rest = NULL;
+    unsigned count = 0;
+    while (count < G_N_ELEMENTS(words) && (words[count] = strtok_r(count ? NULL : line, "@ \t:,;", &rest)))
+        count++;
+    char *mask = count >= 7 ? strchr(words[6], '/') : NULL;
+    if (!mask)
+        return fail(error, "expected a ClassBench rule, such as @10.0.0.0/8 10.1.0.0/16 0 : 65535 80 : 80 0x06/0xFF");
+    *mask++ = '\0';
+
+    struct tuple_rule rule;
+    uint64_t protocol, protocol_mask, low, high;
+    bool ipv6;
+    for (unsigned side = 0; side < 2; side++) {
+        if (!parse_address_range(words[side], &rule.ranges[side ? DESTINATION_ADDRESS : SOURCE_ADDRESS], &ipv6, error) ||
+            !parse_unsigned(words[3 + 2 * side], UINT16_MAX, &high, error) ||
+            !parse_unsigned(words[2 + 2 * side], high, &low, error))
+            return false;
+        rule.ranges[side ? DESTINATION_PORT : SOURCE_PORT] = (struct range){low, high};
+    }
+    if (!parse_unsigned(words[6], UINT8_MAX, &protocol, error) ||
+        !parse_unsigned(mask, UINT8_MAX, &protocol_mask, error))
+        return false;
+    rule.tcp = (protocol ^ IPPROTO_UDP) & protocol_mask;
+    if (!rule.tcp || !((protocol ^ IPPROTO_TCP) & protocol_mask))
+        g_array_append_val((GArray *)rules, rule);
+    return true;
+}
+
+bool read_tuple_rules(const char *path, GArray *rules, GError **error)
+{
+    return read_lines(path, read_tuple_rule, rules, error) &&
+           (rules->len > 0 || fail(error, "%s has no ClassBench rule that TCP or UDP can match", path));
+}
