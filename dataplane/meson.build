@@ -42,6 +42,8 @@ if import('fs').exists('main.c')
   executable('weir-dp', 'main.c', dependencies: weir, export_dynamic: true, install: true)
 endif
 
+subdir('replay')
+
 # Fusion compiles kernels from these at load time, and plug-ins build against the headers.
 install_subdir(
   '.',

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from weir.agent import Process, Site
@@ -25,10 +26,12 @@ class Replay(Tester):
         self.ring = ring
         self._attached: Report = {}
 
-    @property
+    @cached_property
     def library(self) -> str:
         """It is built with weir-dp, and so for the same DPDK."""
-        return str(PurePosixPath(self.site.host.weir_dp).parent.parent / "share/weir/libweir-replay.so")
+        host = self.site.host
+        program = host.run(["realpath", "-m", host.which(host.weir_dp) or host.weir_dp]).stdout.rstrip("\n")
+        return str(PurePosixPath(program).parent.parent / "share/weir/libweir-replay.so")
 
     def prepare(self) -> dict[str, str]:
         if not self.site.host.exists(self.library):

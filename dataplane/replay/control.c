@@ -1,4 +1,5 @@
-/* READ and WRITEDATA of Click's ControlSocket protocol, with TrafficGenerator's handlers, so that one client drives both. */
+/* READ and WRITEDATA of Click's ControlSocket protocol, with TrafficGenerator's handlers, so that one client drives
+ * both. */
 #include <err.h>
 #include <jansson.h>
 #include <pthread.h>

@@ -90,7 +90,8 @@ static bool read_frames(struct capture *capture, pcap_t *file, unsigned queues, 
         if (capture->count == 0)
             first = record->ts;
         /* At nanosecond precision, tv_usec holds nanoseconds. */
-        time = MAX(time, (double)record->ts.tv_sec - (double)first.tv_sec + (record->ts.tv_usec - first.tv_usec) * 1e-9);
+        time =
+            MAX(time, (double)record->ts.tv_sec - (double)first.tv_sec + (record->ts.tv_usec - first.tv_usec) * 1e-9);
         add_frame(capture, link, record, data, time, queues);
     }
     if (status != PCAP_ERROR_BREAK)

@@ -133,8 +133,8 @@ INLINE uint32_t write_tag(uint8_t *frame, unsigned length, uint16_t mark, uint32
     return sum << (length & 1) * 8;
 }
 
-INLINE void fill_plain(const struct flow_set *set, struct rte_mbuf **mbufs, const uint32_t *picks,
-                                           unsigned count, struct mbuf_reset reset, uint16_t mark, uint32_t sequence)
+INLINE void fill_plain(const struct flow_set *set, struct rte_mbuf **mbufs, const uint32_t *picks, unsigned count,
+                       struct mbuf_reset reset, uint16_t mark, uint32_t sequence)
 {
     const struct flow4 *table = set->table;
     unsigned length = set->longest, transport = transport_offset(false);
@@ -157,8 +157,8 @@ INLINE void fill_plain(const struct flow_set *set, struct rte_mbuf **mbufs, cons
 }
 
 /* Any frame. Checksums are updated as in RFC 1624 equation 3. Returns its length. */
-INLINE unsigned write_frame(struct flow_set *set, uint8_t *frame, uint32_t index, bool ipv6,
-                                                uint16_t mark, uint32_t sequence)
+INLINE unsigned write_frame(struct flow_set *set, uint8_t *frame, uint32_t index, bool ipv6, uint16_t mark,
+                            uint32_t sequence)
 {
     if (unlikely(--set->until_churn == 0)) {
         start_flow(set, index);
@@ -199,9 +199,8 @@ INLINE unsigned write_frame(struct flow_set *set, uint8_t *frame, uint32_t index
     return shape.length;
 }
 
-INLINE uint64_t fill_any(struct flow_set *set, struct rte_mbuf **mbufs, const uint32_t *picks,
-                                             unsigned count, struct mbuf_reset reset, bool ipv6, uint16_t mark,
-                                             uint32_t sequence)
+INLINE uint64_t fill_any(struct flow_set *set, struct rte_mbuf **mbufs, const uint32_t *picks, unsigned count,
+                         struct mbuf_reset reset, bool ipv6, uint16_t mark, uint32_t sequence)
 {
     uint64_t bytes = 0;
     for (unsigned i = 0; i < count; i++) {
@@ -212,8 +211,8 @@ INLINE uint64_t fill_any(struct flow_set *set, struct rte_mbuf **mbufs, const ui
     return bytes;
 }
 
-static COLD uint64_t fill_chained(struct flow_set *set, struct rte_mbuf **mbufs, const uint32_t *picks,
-                                            unsigned count, struct mbuf_reset reset, uint16_t mark, uint32_t sequence)
+static COLD uint64_t fill_chained(struct flow_set *set, struct rte_mbuf **mbufs, const uint32_t *picks, unsigned count,
+                                  struct mbuf_reset reset, uint16_t mark, uint32_t sequence)
 {
     uint8_t frame[MAX_FRAME] = {0};
     uint64_t bytes = 0;

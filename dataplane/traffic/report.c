@@ -5,7 +5,8 @@
 
 static void add(json_t *object, const char *key, uint64_t amount)
 {
-    json_object_set_new(object, key, json_integer(json_integer_value(json_object_get(object, key)) + (json_int_t)amount));
+    json_object_set_new(object, key,
+                        json_integer(json_integer_value(json_object_get(object, key)) + (json_int_t)amount));
 }
 
 /* A wire keeps sending when the device has stopped polling. */
@@ -34,7 +35,8 @@ static json_t *report_histogram(const struct tester *tester, const struct trial 
 static json_t *report_interval(const struct tester *tester, const struct trial *trial, unsigned index)
 {
     json_t *row = json_object();
-    uint64_t start = index * trial->load.interval, end = MIN(start + trial->load.interval, trial->load.duration), worst = 0;
+    uint64_t start = index * trial->load.interval, end = MIN(start + trial->load.interval, trial->load.duration),
+             worst = 0;
     add(row, "start_ns", start);
     add(row, "end_ns", end);
     for (unsigned i = 0; i < tester->stream_count; i++) {
@@ -43,7 +45,8 @@ static json_t *report_interval(const struct tester *tester, const struct trial *
             add(row, "offered", sender->flooded[index]);
             continue;
         }
-        uint64_t offered = offered_by(tester, trial, i), before = start ? schedule_count(&sender->schedule, start - 1) : 0;
+        uint64_t offered = offered_by(tester, trial, i),
+                 before = start ? schedule_count(&sender->schedule, start - 1) : 0;
         uint64_t through = index + 1 < trial->intervals ? schedule_count(&sender->schedule, end - 1) : offered;
         add(row, "offered", MIN(through, offered) - MIN(before, offered));
     }
@@ -79,7 +82,8 @@ static void report_senders(json_t *report, json_t *counters, const struct tester
         }
         if (trial->load.latency)
             add(report, "probes_sent", probes_below(trial, offered));
-        duration = MAX(duration, sender->finished ? sender->stopped : MIN(trial_time(tester, trial), trial->load.duration));
+        duration =
+            MAX(duration, sender->finished ? sender->stopped : MIN(trial_time(tester, trial), trial->load.duration));
         lateness = MAX(lateness, sender->worst_lateness);
     }
     add(report, "duration_ns", duration);

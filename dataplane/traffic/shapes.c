@@ -53,7 +53,8 @@ static void sum_shape(struct shapes *shapes, struct shape *shape, bool ipv6, boo
 {
     unsigned offset = transport_offset(ipv6), segment = shape->length - offset;
     uint16_t ip = checksum_fold(checksum_add(0, shape->bytes + IP_OFFSET, offset - IP_OFFSET));
-    uint16_t transport = checksum_fold(checksum_add(ip_pseudo_sum(0, 0, tcp ? PROTO_TCP : PROTO_UDP, segment), shape->bytes + offset, segment));
+    uint16_t transport = checksum_fold(
+        checksum_add(ip_pseudo_sum(0, 0, tcp ? PROTO_TCP : PROTO_UDP, segment), shape->bytes + offset, segment));
     if (first) {
         shapes->ip_sum = ip;
         shapes->transport_sum = transport;

@@ -153,12 +153,9 @@ static const struct setting spec_settings[] = {
 };
 
 static const struct setting load_settings[] = {
-    {"RATE", set_real, LOAD(rate), 1e-3, 1e11},
-    {"DURATION", set_duration, LOAD(duration)},
-    {"LIMIT", set_count, LOAD(limit), 1, 1e15},
-    {"LATENCY", set_bool, LOAD(latency)},
-    {"TIMELINE", set_duration, LOAD(interval)},
-    {0},
+    {"RATE", set_real, LOAD(rate), 1e-3, 1e11}, {"DURATION", set_duration, LOAD(duration)},
+    {"LIMIT", set_count, LOAD(limit), 1, 1e15}, {"LATENCY", set_bool, LOAD(latency)},
+    {"TIMELINE", set_duration, LOAD(interval)}, {0},
 };
 
 bool traffic_set(struct traffic_spec *spec, struct traffic_load *load, const char *argument, GError **error)
@@ -167,7 +164,8 @@ bool traffic_set(struct traffic_spec *spec, struct traffic_load *load, const cha
     g_autoptr(GPtrArray) known = g_ptr_array_new();
     void *owners[] = {spec, load};
     for (unsigned i = 0; i < G_N_ELEMENTS(owners); i++) {
-        for (const struct setting *setting = i ? load_settings : spec_settings; owners[i] && setting->keyword; setting++) {
+        for (const struct setting *setting = i ? load_settings : spec_settings; owners[i] && setting->keyword;
+             setting++) {
             g_ptr_array_add(known, (char *)setting->keyword);
             if (strcmp(keyword, setting->keyword) != 0)
                 continue;
@@ -214,7 +212,8 @@ void traffic_spec_clear(struct traffic_spec *spec)
 bool traffic_spec_complete(struct traffic_spec *spec, GError **error)
 {
     /* Ranges set aside for benchmarks (RFC 2544 appendix C.2.2, RFC 5180 section 8). */
-    const char *defaults[2][2] = {{"SRC 198.18.0.0/16", "DST 198.19.0.0/16"}, {"SRC 2001:2::/64", "DST 2001:2:0:1::/64"}};
+    const char *defaults[2][2] = {{"SRC 198.18.0.0/16", "DST 198.19.0.0/16"},
+                                  {"SRC 2001:2::/64", "DST 2001:2:0:1::/64"}};
     for (unsigned side = 0; side < 2; side++)
         if (!spec->address_versions[side ? DESTINATION_ADDRESS : SOURCE_ADDRESS])
             traffic_set(spec, NULL, defaults[spec->ipv6][side], NULL);

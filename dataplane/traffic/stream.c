@@ -12,7 +12,8 @@ static uint64_t fill_captured(struct stream *stream, const struct trial *trial, 
     bool probing = trial->tagging == TAG_PROBES;
     /* A probe goes between two frames, unless their times are the capture's own: then it takes one's place. */
     bool inserting = probing && tester->spec->pacing != PACING_CAPTURE;
-    uint64_t probes = probing ? probes_below(trial, sequence) : 0, next_probe = probing ? probes * trial->stride : UINT64_MAX;
+    uint64_t probes = probing ? probes_below(trial, sequence) : 0,
+             next_probe = probing ? probes * trial->stride : UINT64_MAX;
     unsigned place = (sequence - (inserting ? probes : 0)) % stream->captured->len;
     uint64_t bytes = 0;
     for (unsigned i = 0; i < count; i++) {
@@ -23,8 +24,9 @@ static uint64_t fill_captured(struct stream *stream, const struct trial *trial, 
                 continue;
         } else {
             const struct captured_frame *frame = &g_array_index(stream->captured, struct captured_frame, place);
-            stream->flows.truncated += !copy_frame(mbufs[i], mbuf_reset_for(stream->port),
-                                                   (uint8_t *)tester->capture.bytes->str + frame->offset, frame->length);
+            stream->flows.truncated +=
+                !copy_frame(mbufs[i], mbuf_reset_for(stream->port),
+                            (uint8_t *)tester->capture.bytes->str + frame->offset, frame->length);
             bytes += frame->length;
         }
         place = place + 1 == stream->captured->len ? 0 : place + 1;
@@ -70,7 +72,8 @@ static unsigned send_flood(struct stream *stream, const struct trial *trial, str
             return 0;
         }
         bool quick = time - sender->checked < FLOOD_CHECK_TIME && !trial->intervals;
-        sender->polls_between = quick ? MIN(2 * sender->polls_between + 1, MOST_POLLS_UNCHECKED) : sender->polls_between / 2;
+        sender->polls_between =
+            quick ? MIN(2 * sender->polls_between + 1, MOST_POLLS_UNCHECKED) : sender->polls_between / 2;
         sender->polls_left = sender->polls_between;
         sender->checked = time;
     }

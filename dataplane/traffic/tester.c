@@ -108,7 +108,8 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
     return b ? common_divisor(b, a % b) : a;
 }
 
-/* Probes must fall on every place in a burst and in the cycle of sizes alike, so the stride shares no factor with them. */
+/* Probes must fall on every place in a burst and in the cycle of sizes alike, so the stride shares no factor with them.
+ */
 static uint64_t choose_stride(const struct tester *tester, double rate)
 {
     const struct traffic_spec *spec = tester->spec;

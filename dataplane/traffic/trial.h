@@ -39,7 +39,7 @@ struct shared_window {
 } __attribute__((aligned(CACHE_LINE)));
 
 struct interval {
-    uint64_t received;                          /* by when they came */
+    uint64_t received;                       /* by when they came */
     uint64_t returned, probes, total, worst; /* by when they were due; the last two are latencies */
 };
 

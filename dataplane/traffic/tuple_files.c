@@ -118,7 +118,8 @@ static bool read_tuple_rule(char *line, void *rules, GError **error)
     uint64_t protocol, protocol_mask, low, high;
     bool ipv6;
     for (unsigned side = 0; side < 2; side++) {
-        if (!parse_address_range(words[side], &rule.ranges[side ? DESTINATION_ADDRESS : SOURCE_ADDRESS], &ipv6, error) ||
+        if (!parse_address_range(words[side], &rule.ranges[side ? DESTINATION_ADDRESS : SOURCE_ADDRESS], &ipv6,
+                                 error) ||
             !parse_unsigned(words[3 + 2 * side], UINT16_MAX, &high, error) ||
             !parse_unsigned(words[2 + 2 * side], high, &low, error))
             return false;
