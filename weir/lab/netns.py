@@ -30,8 +30,8 @@ STATE = Path("/run/weir-testbed")
 GATE = "gate"
 HOSTS = {"generator": "tester", "dut": "server"}
 LINKS = [[("tester", "out"), ("server", "in")], [("tester", "back"), ("server", "out")]]
-MANAGEMENT = IPv4Network("198.19.128.0/17")
-"""Part of the range for benchmarks (RFC 2544, C.2.2), so it hides no real address from this machine."""
+MANAGEMENT = IPv4Network("198.51.100.0/24")
+"""Kept for documentation (RFC 5737), so it hides no real address and is apart from the default traffic."""
 
 
 def up(name: str = "weir", jump: bool = False, become: bool = False, tools: Mapping[str, str] | None = None) -> Path:
@@ -92,23 +92,23 @@ def _free_network() -> IPv4Network:
     routes = json.loads(run(["ip", "-4", "-json", "route", "show", "table", "all"]))
     # Half of the address space is how a VPN writes its default route.
     taken = [net for route in routes if route["dst"] != "default" and (net := ip_network(route["dst"])).prefixlen > 1]
-    for network in MANAGEMENT.subnets(new_prefix=24):
+    for network in MANAGEMENT.subnets(new_prefix=28):
         if not any(network.overlaps(net) for net in taken):
             return network
-    raise TestbedError(f"this machine routes all of {MANAGEMENT}, which the namespace hosts need")
+    raise TestbedError(f"this machine routes all of {MANAGEMENT}, which has room for 16 testbeds; end one")
 
 
 def _make_network(name: str, jump: bool) -> dict[str, str]:
     """Returns the address of each host that is to run sshd."""
     network, gate = _free_network(), _namespace(name, GATE)
     # With a jump host this machine is in the lower half alone, and has no route to the others.
-    length = 25 if jump else 24
+    length = 29 if jump else 28
     for host in (GATE, *HOSTS.values()):
         _ip(None, f"netns add {_namespace(name, host)}")
         # IPv6 would put frames of its own on the links, and forwarding is inherited from this machine.
         settings = ["net.ipv6.conf.default.disable_ipv6=1", "net.ipv4.ip_forward=0"]
         run(["ip", "netns", "exec", _namespace(name, host), "sysctl", "-qe", *settings])
-    uplink = f"weir{network[0].packed[2]}"
+    uplink = f"weir{network[0].packed[3] // 16}"
     _ip(
         None,
         f"link add {uplink} type veth peer name uplink netns {gate}",
@@ -118,12 +118,12 @@ def _make_network(name: str, jump: bool) -> dict[str, str]:
     _ip(gate, "link add switch type bridge", "link set switch up", "link set uplink up")
     addresses = {}
     if jump:
-        _ip(gate, f"address add {network[2]}/25 dev uplink", f"address add {network[129]}/25 dev switch")
+        _ip(gate, f"address add {network[2]}/29 dev uplink", f"address add {network[9]}/29 dev switch")
         addresses[GATE] = str(network[2])
     else:
         _ip(gate, "link set uplink master switch")
     for index, host in enumerate(HOSTS.values()):
-        namespace, addresses[host] = _namespace(name, host), str(network[130 + index])
+        namespace, addresses[host] = _namespace(name, host), str(network[10 + index])
         _ip(gate, f"link add {host} type veth peer name control netns {namespace}", f"link set {host} master switch up")
         _ip(namespace, f"address add {addresses[host]}/{length} dev control", "link set control up", "link set lo up")
     for index, link in enumerate(LINKS):

@@ -1,0 +1,24 @@
+"""Between Ansible's variables and the inventory's model."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from weir.model.inventory import Lab, LabHost, read_lab
+
+VARIABLES = ("group_names", "weir_testbed", "weir_links", *(f"weir_{field}" for field in LabHost.model_fields))
+
+
+def lab_of(hostvars: Mapping[str, Mapping[str, Any]]) -> Lab:
+    """Ansible's values are lazy and tagged; the trip through JSON leaves plain ones."""
+    wanted = {host: {name: given[name] for name in VARIABLES if name in given} for host, given in hostvars.items()}
+    return read_lab(json.loads(json.dumps(wanted, default=str)))
+
+
+def describe_host(lab: Lab, name: str) -> dict[str, Any]:
+    """What the code on a host is told. A port that no link uses is left out, so nothing can touch it."""
+    if name not in lab.hosts:
+        return {"cpus": [], "tools": {}, "ports": {}}
+    host = lab.hosts[name]
+    ports = {near.port: lab.port(near).model_dump() for near, _ in lab.cables(name)}
+    return {"cpus": host.cpus or [], "tools": host.tools, "ports": ports}
