@@ -15,18 +15,20 @@ bool flow_index_init(struct flow_index *index, uint64_t most_entries)
     *index = (struct flow_index){
         .size = FIRST_SIZE,
         .mask = FIRST_SIZE - 1,
-        .regions = {region_reserve(2 * (buckets_for(most_entries) + FIRST_SIZE) * sizeof(struct index_bucket)),
-                    region_reserve((most_entries / INDEX_WAYS + 4) * sizeof(struct index_bucket))},
+        .bucket_bytes = 2 * (buckets_for(most_entries) + FIRST_SIZE) * sizeof(struct index_bucket),
+        .overflow_bytes = (most_entries / INDEX_WAYS + 4) * sizeof(struct index_bucket),
     };
-    index->buckets = index->regions[0].start;
-    index->overflow = index->regions[1].start;
+    index->buckets = table_new(index->bucket_bytes);
+    index->overflow = table_new(index->overflow_bytes);
     return index->buckets && index->overflow;
 }
 
 void flow_index_destroy(struct flow_index *index)
 {
-    region_free(&index->regions[0]);
-    region_free(&index->regions[1]);
+    if (index->buckets)
+        table_free(index->buckets, index->bucket_bytes);
+    if (index->overflow)
+        table_free(index->overflow, index->overflow_bytes);
 }
 
 static uint32_t take_overflow(struct flow_index *index)

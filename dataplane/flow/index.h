@@ -4,13 +4,7 @@
  * fixed size and keeps its own copy of each key, which would cost a third cache miss on every lookup. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#ifdef __SSE2__
-#include <immintrin.h>
-#endif
-
-#include "flow/region.h"
+#include "engine/base.h"
 
 enum { INDEX_WAYS = 7 };
 
@@ -27,7 +21,7 @@ struct flow_index {
     uint32_t size; /* buckets in use */
     uint32_t mask; /* the smallest 2^n - 1 that reaches them all */
     uint32_t entries, overflow_used, overflow_free;
-    struct region regions[2];
+    size_t bucket_bytes, overflow_bytes;
 };
 
 bool flow_index_init(struct flow_index *index, uint64_t most_entries);
@@ -40,7 +34,7 @@ void flow_index_remove(struct flow_index *index, uint32_t hash, uint32_t value);
 #ifdef __SANITIZE_THREAD__
 #define FLOW_GUESSES __attribute__((no_sanitize("thread"), noinline, unused)) static
 #else
-#define FLOW_GUESSES __attribute__((always_inline)) static inline
+#define FLOW_GUESSES INLINE
 #endif
 
 FLOW_GUESSES struct index_bucket *flow_index_bucket(const struct flow_index *index, uint32_t hash)
@@ -53,14 +47,16 @@ FLOW_GUESSES struct index_bucket *flow_index_bucket(const struct flow_index *ind
 FLOW_GUESSES unsigned index_bucket_matches(const struct index_bucket *bucket, uint32_t hash)
 {
     unsigned matches = 0;
+    /* Built-ins, because immintrin.h would double the time that a fused pass takes to compile. */
 #if defined(__AVX2__)
-    __m256i equal = _mm256_cmpeq_epi32(_mm256_load_si256((const __m256i *)bucket), _mm256_set1_epi32(hash));
-    matches = _mm256_movemask_ps(_mm256_castsi256_ps(equal));
+    typedef uint32_t lanes __attribute__((vector_size(32)));
+    typedef float signs __attribute__((vector_size(32)));
+    matches = __builtin_ia32_movmskps256((signs)(*(const lanes *)bucket == hash));
 #elif defined(__SSE2__)
-    for (unsigned half = 0; half < 2; half++) {
-        __m128i equal = _mm_cmpeq_epi32(_mm_load_si128((const __m128i *)bucket + half), _mm_set1_epi32(hash));
-        matches |= _mm_movemask_ps(_mm_castsi128_ps(equal)) << 4 * half;
-    }
+    typedef uint32_t lanes __attribute__((vector_size(16)));
+    typedef float signs __attribute__((vector_size(16)));
+    for (unsigned half = 0; half < 2; half++)
+        matches |= __builtin_ia32_movmskps((signs)(((const lanes *)bucket)[half] == hash)) << 4 * half;
 #else
     for (unsigned way = 0; way < INDEX_WAYS; way++)
         matches |= (bucket->hashes[way] == hash) << way;
@@ -72,7 +68,7 @@ FLOW_GUESSES unsigned index_bucket_matches(const struct index_bucket *bucket, ui
 FLOW_GUESSES uint32_t flow_index_guess(const struct flow_index *index, const struct index_bucket *bucket, uint32_t hash)
 {
     unsigned matches = index_bucket_matches(bucket, hash);
-    if (__builtin_expect(!matches, 0)) {
+    if (unlikely(!matches)) {
         bucket = &index->overflow[bucket->next];
         matches = index_bucket_matches(bucket, hash);
         if (!matches)

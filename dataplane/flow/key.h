@@ -3,6 +3,7 @@
 
 #include <netinet/in.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -78,7 +79,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "struct flow_words ass
 enum { FLOW_PLAIN_TRANSPORT = 20 };
 
 /* The short cut for most packets: whole TCP or UDP in IPv4 without options. Others need flow_key_parse(). */
-static inline bool flow_words_parse(const uint8_t *ip, uint32_t available, struct flow_words *words)
+static inline bool flow_words_parse(const uint8_t *ip, ptrdiff_t available, struct flow_words *words)
 {
     if (__builtin_expect(available < FLOW_PLAIN_TRANSPORT + 8, 0))
         return false;

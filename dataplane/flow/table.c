@@ -64,25 +64,29 @@ bool flow_table_open(struct flow_table *table, GError **error)
     table->stride = round_up(size, RECORD_ALIGNMENT);
 
     size_t records = (size_t)table->capacity + 1;
-    table->record_region = region_reserve(records * table->stride);
-    table->ip6_region = region_reserve(records * table->key_room * sizeof(struct ip6_pair));
-    table->records = table->record_region.start;
-    if (!flow_index_init(&table->index, records * table->key_room) || !table->records || !table->ip6_region.start)
+    table->records = table_new(records * table->stride);
+    table->ip6_pairs = table_new(records * table->key_room * sizeof(struct ip6_pair));
+    if (!flow_index_init(&table->index, records * table->key_room) || !table->records || !table->ip6_pairs)
         return fail(error, "no address space for %u flows; lower the capacity", table->capacity);
     return true;
 }
 
+void flow_table_leave(struct flow_function *function)
+{
+    if (!function->class->release)
+        return;
+    for (struct flow *flow = NULL; function->count && (flow = flow_next(function->table, flow));)
+        flow_detach(function, flow);
+}
+
 void flow_table_free(struct flow_table *table)
 {
-    bool has_hooks = false;
-    for (unsigned i = 0; i < table->function_count; i++)
-        has_hooks |= table->functions[i]->class->release != NULL;
-    for (struct flow *flow = NULL; has_hooks && (flow = flow_next(table, flow));)
-        for (unsigned i = 0; i < table->function_count; i++)
-            flow_detach(table->functions[i], flow);
+    size_t records = (size_t)table->capacity + 1;
     flow_index_destroy(&table->index);
-    region_free(&table->record_region);
-    region_free(&table->ip6_region);
+    if (table->records)
+        table_free(table->records, records * table->stride);
+    if (table->ip6_pairs)
+        table_free(table->ip6_pairs, records * table->key_room * sizeof(struct ip6_pair));
     g_free(table->fragments);
     g_free(table);
 }
@@ -112,8 +116,7 @@ struct flow_words flow_words_of(const struct flow_table *table, const struct flo
 
 static struct ip6_pair *ip6_pair_at(const struct flow_table *table, flow_ref ref)
 {
-    struct ip6_pair *pairs = table->ip6_region.start;
-    return &pairs[(size_t)(ref >> FLOW_VIEW_BITS) * table->key_room + flow_ref_key(ref)];
+    return &table->ip6_pairs[(size_t)(ref >> FLOW_VIEW_BITS) * table->key_room + flow_ref_key(ref)];
 }
 
 struct flow_key flow_key_of(const struct flow_table *table, flow_ref ref)

@@ -53,8 +53,10 @@ struct flow_class {
     const char *name;
     uint16_t version; /* of the exported bytes */
     uint16_t size;    /* state starts as zeros, and is aligned to 8 bytes */
-    bool rewrites;    /* it calls flow_rewrite() */
+    bool rewrites;    /* it calls flow_create_translated() */
     bool local;       /* its state is never exported */
+    bool fragments;   /* later fragments visit the flow of their first, if that came before them */
+    bool errors;      /* ICMP errors visit the flow that they quote, and are not flows of their own */
 
     /* How long this flow may be idle, if that varies. Never less than the function's `timeout`. */
     uint32_t (*timeout)(const void *shared, const void *state);
@@ -82,6 +84,7 @@ struct flow_function {
     uint32_t offset; /* of its state in a record */
     uint32_t bit;    /* in flow->present */
     uint32_t tag;    /* in exported bytes */
+    bool follows;    /* an element before it has looked the packets up */
     uint32_t count;  /* flows in which it has state */
 };
 
@@ -101,7 +104,7 @@ struct flow_table {
     uint32_t capacity, count, first_free, sweep_position, ip6_top;
     uint64_t created, refused, expired;
     bool own_lock, *lock; /* tables that evict each other's flows point at one lock */
-    struct region record_region, ip6_region;
+    struct ip6_pair *ip6_pairs;
     struct flow_fragment *fragments;
 
     /* For replication. Called under the table's lock, for imports and removals too. */
@@ -109,10 +112,12 @@ struct flow_table {
     void *observer;
 };
 
-/* Make it, let the functions join, then open it. Freeing it releases all state. */
+/* Make it, let the functions join, then open it. Free it once they have all left. */
 struct flow_table *flow_table_new(uint32_t capacity);
 bool flow_table_join(struct flow_table *table, struct flow_function *function, GError **error);
 bool flow_table_open(struct flow_table *table, GError **error);
+/* Releases the function's state in every flow. */
+void flow_table_leave(struct flow_function *function);
 void flow_table_free(struct flow_table *table);
 /* Bytes that the table has touched. */
 size_t flow_table_memory(const struct flow_table *table);
