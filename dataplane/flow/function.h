@@ -59,6 +59,9 @@ bool flow_start(struct element *element, GError **error);
 void flow_finish(struct element *element);
 void flow_inherit(struct element *element, struct element *old);
 
+/* In `link`: `visitor` will visit the flows of `function`, perhaps from a thread that no packet of the function has. */
+void flow_reach(struct element *visitor, struct element *function);
+
 /* The element's membership, or NULL. */
 struct flow_function *flow_function_of(const struct element *element);
 
@@ -213,9 +216,9 @@ INLINE flow_ref flow_leave_plain(const struct flow_visit *visit, const struct fl
         verdict_;                                                                                             \
     })
 
-/* Declares a function from name##_visit and the member `flows` of its state. One that needs a `prepare` of its own, or
- * visits for only some packets, is a STAGED_ELEMENT that calls flow_prepare() and FLOW_VISIT itself. */
-#define FLOW_ELEMENT(name, ...)                                                                              \
+/* Makes a staged kernel from name##_visit and the member `flows` of the state. A function that needs a `prepare` of its
+ * own, or visits for only some packets, calls flow_prepare() and FLOW_VISIT itself. */
+#define FLOW_KERNEL(name)                                                                                    \
     struct name##_stage {                                                                                    \
         struct flow_stage flows;                                                                             \
     };                                                                                                       \
@@ -228,7 +231,10 @@ INLINE flow_ref flow_leave_plain(const struct flow_visit *visit, const struct fl
     {                                                                                                        \
         const struct name##_stage *stage = step->stage;                                                      \
         return FLOW_VISIT(self->flows, &stage->flows, p, visit, name##_visit(self, step, p, visit));         \
-    }                                                                                                        \
+    }
+
+#define FLOW_ELEMENT(name, ...) \
+    FLOW_KERNEL(name)           \
     STAGED_ELEMENT(name, __VA_ARGS__, FLOW_HOOKS)
 
 /* A class that has hooks of its own for these calls ours from them, and declares itself a STAGED_ELEMENT. */

@@ -21,6 +21,7 @@ struct membership {
 struct flow_registry {
     GPtrArray *tables;
     GHashTable *members; /* element to struct membership */
+    GPtrArray *reaches;  /* pairs of a visitor and a function */
 };
 
 static void free_hosted(void *pointer)
@@ -35,6 +36,7 @@ static void free_registry(void *pointer)
     struct flow_registry *registry = pointer;
     g_ptr_array_unref(registry->tables);
     g_hash_table_unref(registry->members);
+    g_ptr_array_unref(registry->reaches);
 }
 
 static struct flow_registry *registry_of(const struct element *element)
@@ -43,6 +45,7 @@ static struct flow_registry *registry_of(const struct element *element)
     if (!registry->tables) {
         registry->tables = g_ptr_array_new_with_free_func(free_hosted);
         registry->members = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        registry->reaches = g_ptr_array_new();
     }
     return registry;
 }
@@ -184,18 +187,35 @@ struct flow_function *flow_join(struct element *element, const struct flow_class
     return join(element, found ? found : host_table(element, capacity), class, shared, timeout, error);
 }
 
+void flow_reach(struct element *visitor, struct element *function)
+{
+    g_ptr_array_add(registry_of(visitor)->reaches, visitor);
+    g_ptr_array_add(registry_of(visitor)->reaches, function);
+}
+
+/* Those that take this lock. A sweep runs on one of its owner's. */
+static uint64_t threads_using(const struct flow_registry *registry, const bool *lock)
+{
+    uint64_t threads = 0;
+    GHashTableIter each;
+    void *element, *member;
+    for (g_hash_table_iter_init(&each, registry->members); g_hash_table_iter_next(&each, &element, &member);)
+        if (((struct membership *)member)->hosted->table->lock == lock)
+            threads |= MAX(((struct element *)element)->threads, 1);
+    struct element **reaches = (struct element **)registry->reaches->pdata;
+    for (unsigned i = 0; i < registry->reaches->len; i += 2)
+        if (membership_of(reaches[i + 1])->hosted->table->lock == lock)
+            threads |= reaches[i]->threads;
+    return threads;
+}
+
 bool flow_start(struct element *element, GError **error)
 {
     const struct membership *starting = membership_of(element);
     if (!starting || starting->hosted->table->records)
         return true;
     struct hosted_table *hosted = starting->hosted;
-    uint64_t threads = 0;
-    GHashTableIter each;
-    void *other, *member;
-    for (g_hash_table_iter_init(&each, registry_of(element)->members); g_hash_table_iter_next(&each, &other, &member);)
-        if (((struct membership *)member)->hosted->table->lock == hosted->table->lock)
-            threads |= ((struct element *)other)->threads;
+    uint64_t threads = threads_using(registry_of(element), hosted->table->lock);
     hosted->table->threaded = threads & (threads - 1);
     if (!flow_table_open(hosted->table, error))
         return false;

@@ -1,0 +1,90 @@
+/* Changing a flow's addresses and ports, for NATs and load balancers. The new tuple is a key of the flow, so replies
+ * find the same record, and the functions before and after the change need no lookup of their own. */
+#pragma once
+
+#include "flow/function.h"
+#include "net/checksum.h"
+
+/* The first member of such a function's state. */
+struct flow_translation {
+    uint8_t views[2];                   /* the low bits of the ref, for packets as they come: forward, and replies */
+    uint16_t ip_delta, transport_delta; /* what forward packets add to the checksummed words */
+};
+
+/* The other flow that would get the replies if this one became `to`, or NULL. For a visit without state. */
+struct flow *flow_rival(struct flow_visit *visit, const struct flow_key *to);
+
+/* As flow_create(), for a flow that leaves as `to` and has no rival. */
+void *flow_create_translated(struct flow_visit *visit, const struct flow_key *to);
+
+/* For imported state. */
+bool flow_translation_fits(const struct flow_translation *translation, const struct flow *flow);
+
+enum flow_side { FLOW_FORWARD, FLOW_BACKWARD, FLOW_NEITHER };
+
+/* FLOW_NEITHER is a tuple that the flow has elsewhere in a chain, as when a packet comes round a second time. */
+INLINE enum flow_side flow_side(const struct flow_translation *translation, flow_ref ref)
+{
+    unsigned view = ref & FLOW_VIEW;
+    return view == translation->views[0] ? FLOW_FORWARD : view == translation->views[1] ? FLOW_BACKWARD : FLOW_NEITHER;
+}
+
+/* The ref of packets from that side, as they come and as they leave. */
+INLINE flow_ref flow_ref_before(const struct flow_translation *translation, flow_ref flow, bool backward)
+{
+    return (flow & ~FLOW_VIEW) | translation->views[backward];
+}
+
+INLINE flow_ref flow_ref_after(const struct flow_translation *translation, flow_ref flow, bool backward)
+{
+    return flow_ref_before(translation, flow, !backward) ^ FLOW_REVERSED;
+}
+
+/* Changes a packet whose key is `from`, and its checksums by the same amount, so that a wrong one stays wrong. */
+void flow_rewrite_packet(uint8_t *ip, struct flow_layout layout, const struct flow_key *from,
+                         const struct flow_key *to);
+
+/* The same for an ICMP error that travels as `from` does, and so quotes its reverse (RFC 5508, section 4.2). */
+void flow_rewrite_error(uint8_t *ip, struct flow_layout layout, const struct flow_key *from, const struct flow_key *to);
+
+void flow_translate_other(const struct flow_visit *visit, uint8_t *ip, flow_ref after);
+
+INLINE uint16_t flow_adjust_checksum(uint16_t checksum, uint16_t delta)
+{
+    uint32_t sum = (uint16_t)~checksum + delta;
+    return ~(sum + (sum >> 16));
+}
+
+/* Rewrites the visit's packet. */
+INLINE void flow_translate(struct flow_visit *visit, const struct flow_translation *translation, bool backward,
+                           uint8_t *packet)
+{
+    flow_ref after = flow_ref_after(translation, visit->ref, backward);
+    if (!visit->plain) {
+        flow_translate_other(visit, packet, after);
+        visit->ref = after;
+        return;
+    }
+    struct flow_words to = visit->flow->keys[flow_ref_key(after)];
+    if (after & FLOW_REVERSED)
+        to = flow_words_reverse(to);
+    uint16_t ip_delta = translation->ip_delta ^ -backward, transport_delta = translation->transport_delta ^ -backward;
+    visit->ref = after;
+
+    struct ip_header *ip = (struct ip_header *)packet;
+    uint32_t ports = to.rest;
+    ip->checksum = flow_adjust_checksum(ip->checksum, ip_delta);
+    memcpy(packet + offsetof(struct ip_header, src), &to.addresses, sizeof to.addresses);
+    memcpy(ip + 1, &ports, sizeof ports);
+    if (visit->protocol == PROTO_TCP) {
+        struct tcp_header *tcp = (struct tcp_header *)(ip + 1);
+        tcp->checksum = flow_adjust_checksum(tcp->checksum, transport_delta);
+        return;
+    }
+    /* RFC 768: zero means that there is no checksum. */
+    struct udp_header *udp = (struct udp_header *)(ip + 1);
+    if (udp->checksum) {
+        uint16_t checksum = flow_adjust_checksum(udp->checksum, transport_delta);
+        udp->checksum = checksum ? checksum : 0xffff;
+    }
+}
