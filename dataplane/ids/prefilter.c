@@ -1,0 +1,162 @@
+#include "ids/prefilter.h"
+
+#include <netinet/in.h>
+
+/* The content that the rule's author marked, or else the longest. */
+static const struct check *choose_content(const struct rule *rule)
+{
+    const struct check *best = NULL;
+    for (unsigned i = 0; i < rule->checks->len; i++) {
+        const struct check *check = &g_array_index(rule->checks, struct check, i);
+        if (check->kind != CHECK_CONTENT || check->negated)
+            continue;
+        if (check->fast_pattern)
+            return check;
+        if (!best || check->bytes->len > best->bytes->len)
+            best = check;
+    }
+    return best;
+}
+
+/* Keeps the end of a long content, since many start alike, as with "User-Agent: ". */
+static char *expression_of(const struct check *check)
+{
+    unsigned length = check->fast_length ? check->fast_length : check->bytes->len, end = check->fast_offset + length;
+    GString *expression = g_string_new(check->nocase ? "(?i)" : "");
+    for (unsigned i = end - MIN(length, MAX_LITERAL); i < end; i++)
+        g_string_append_printf(expression, "\\x%02x", check->bytes->data[i]);
+    return g_string_free(expression, false);
+}
+
+static bool belongs(const struct rule *rule, const struct check *content, enum scan scan)
+{
+    if (content ? content->buffer >= BUFFER_METHOD : rule->buffers & HTTP_BUFFERS)
+        return scan == SCAN_HEAD;
+    if (scan == SCAN_TCP)
+        return rule->protocol == IPPROTO_TCP || rule->protocol == ANY_PROTOCOL;
+    return scan == SCAN_DATAGRAM && rule->protocol != IPPROTO_TCP && !(rule->buffers & HTTP_BUFFERS);
+}
+
+static void add_unfiltered(struct prefilter *prefilter, enum scan scan, const struct rule *rule, unsigned number)
+{
+    g_array_append_val(prefilter->unfiltered[scan], number);
+    for (int end = 0; end < 2; end++) {
+        for (unsigned i = 0; i < rule->ports[end]->len; i++) {
+            struct range range = g_array_index(rule->ports[end], struct range, i);
+            for (unsigned port = range.first, last = range.last; port <= last; port++) {
+                prefilter->unfiltered_ports[end][port] |= 1 << scan;
+                prefilter->unfiltered_ports[!end][port] |= rule->both_ways << scan;
+            }
+        }
+    }
+}
+
+static bool compile(struct prefilter *prefilter, enum scan scan, const GPtrArray *expressions, GError **error)
+{
+    g_autofree unsigned *ids = g_new(unsigned, expressions->len);
+    g_autofree unsigned *flags = g_new(unsigned, expressions->len);
+    for (unsigned i = 0; i < expressions->len; i++) {
+        ids[i] = i;
+        flags[i] = HS_FLAG_SINGLEMATCH;
+    }
+    hs_compile_error_t *problem;
+    if (hs_compile_multi((const char *const *)expressions->pdata, flags, ids, expressions->len, HS_MODE_BLOCK, NULL,
+                         &prefilter->databases[scan], &problem) != HS_SUCCESS) {
+        fail(error, "Hyperscan: %s", problem->message);
+        hs_free_compile_error(problem);
+        return false;
+    }
+    return hs_alloc_scratch(prefilter->databases[scan], &prefilter->scratch) == HS_SUCCESS ||
+           fail(error, "Hyperscan has no memory for its scratch space");
+}
+
+static bool build(struct prefilter *prefilter, const struct ruleset *set, enum scan scan, GError **error)
+{
+    g_autoptr(GPtrArray) expressions = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) group_of = g_hash_table_new(g_str_hash, g_str_equal);
+    prefilter->groups[scan] = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    prefilter->unfiltered[scan] = g_array_new(false, false, sizeof(unsigned));
+    for (unsigned number = 0; number < set->active->len; number++) {
+        const struct rule *rule = ruleset_rule(set, number);
+        const struct check *content = choose_content(rule);
+        if (!belongs(rule, content, scan))
+            continue;
+        if (!content) {
+            add_unfiltered(prefilter, scan, rule, number);
+            continue;
+        }
+        g_autofree char *expression = expression_of(content);
+        GArray *group = g_hash_table_lookup(group_of, expression);
+        if (!group) {
+            group = g_array_new(false, false, sizeof(unsigned));
+            g_ptr_array_add(prefilter->groups[scan], group);
+            g_hash_table_insert(group_of, expression, group);
+            g_ptr_array_add(expressions, g_steal_pointer(&expression));
+        }
+        g_array_append_val(group, number);
+    }
+    return !expressions->len || compile(prefilter, scan, expressions, error);
+}
+
+struct prefilter *prefilter_new(const struct ruleset *set, GError **error)
+{
+    struct prefilter *prefilter = g_new0(struct prefilter, 1);
+    for (enum scan scan = 0; scan < SCANS; scan++) {
+        if (!build(prefilter, set, scan, error)) {
+            prefilter_free(prefilter);
+            return NULL;
+        }
+    }
+    return prefilter;
+}
+
+void prefilter_free(struct prefilter *prefilter)
+{
+    for (enum scan scan = 0; scan < SCANS; scan++) {
+        hs_free_database(prefilter->databases[scan]);
+        g_clear_pointer(&prefilter->groups[scan], g_ptr_array_unref);
+        g_clear_pointer(&prefilter->unfiltered[scan], g_array_unref);
+    }
+    hs_free_scratch(prefilter->scratch);
+    g_free(prefilter);
+}
+
+void candidates_init(struct candidates *candidates, const struct prefilter *prefilter, unsigned rules)
+{
+    *candidates = (struct candidates){prefilter, .numbers = g_new(unsigned, rules)};
+    if (prefilter->scratch && hs_clone_scratch(prefilter->scratch, &candidates->scratch) != HS_SUCCESS)
+        g_error("Hyperscan has no memory for its scratch space");
+}
+
+void candidates_clear(struct candidates *candidates)
+{
+    hs_free_scratch(candidates->scratch);
+    g_free(candidates->numbers);
+}
+
+/* A rule is in one group of a scan, and Hyperscan reports a group once, so the list needs no check for repeats. */
+static void add_group(struct candidates *candidates, const GArray *group)
+{
+    for (unsigned i = 0; i < group->len; i++)
+        candidates->numbers[candidates->count++] = g_array_index(group, unsigned, i);
+}
+
+static int on_literal(unsigned id, unsigned long long from, unsigned long long to, unsigned flags, void *context)
+{
+    struct candidates *candidates = context;
+    add_group(candidates, candidates->groups->pdata[id]);
+    return 0;
+}
+
+void candidates_find(struct candidates *candidates, enum scan scan, const uint8_t *bytes, size_t length,
+                     const uint16_t ports[2])
+{
+    const struct prefilter *prefilter = candidates->prefilter;
+    candidates->count = 0;
+    candidates->groups = prefilter->groups[scan];
+    if (prefilter->unfiltered_ports[0][ports[0]] & prefilter->unfiltered_ports[1][ports[1]] & 1 << scan)
+        add_group(candidates, prefilter->unfiltered[scan]);
+    if (length && prefilter->databases[scan])
+        hs_scan(prefilter->databases[scan], (const char *)bytes, length, 0, candidates->scratch, on_literal,
+                candidates);
+}
