@@ -17,10 +17,12 @@ libraries = [
   dependency('gio-2.0', include_type: 'system'),
   dependency('jansson', include_type: 'system'),
   dependency('libhs', include_type: 'system'),
+  dependency('libcrypto', version: '>=3.0', include_type: 'system'),
   dependency('libpcap', include_type: 'system'),
   dependency('libpcre2-8', include_type: 'system'),
   dependency('zlib', include_type: 'system'),
   dependency('threads'),
+  cc.find_library('IPSec_MB'),
   cc.find_library('m'),
 ]
 

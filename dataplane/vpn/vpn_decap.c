@@ -1,0 +1,162 @@
+#include "engine/kernel.h"
+#include "flow/key.h"
+#include "net/checksum.h"
+#include "vpn/replay_window.h"
+#include "vpn/tunnel.h"
+
+struct vpn_decap {
+    uint32_t width;
+    uint64_t count;
+    struct tunnel tunnel;
+    struct replay_window window; /* of the outermost protocol, which covers any other */
+};
+
+enum {
+    VPN_DECAP_FOREIGN,
+    VPN_DECAP_MALFORMED,
+    VPN_DECAP_FRAGMENT,
+    VPN_DECAP_REPLAYED,
+    VPN_DECAP_FORGED,
+    VPN_DECAP_DUMMY,
+    VPN_DECAP_CONGESTED,
+};
+enum { VPN_DECAP_ECN = 3 };
+
+/* What is left of a packet as its layers come off. */
+struct vpn_decap_rest {
+    uint8_t *start;
+    uint32_t length;
+    uint8_t protocol;
+};
+
+INLINE uint64_t vpn_decap_sequence(const struct vpn_decap *self, uint32_t on_wire)
+{
+    return self->tunnel.extended ? window_extend(&self->window, be32(on_wire)) : be32(on_wire);
+}
+
+INLINE void vpn_decap_accept(struct vpn_decap *self, uint64_t sequence)
+{
+    window_accept(&self->window, sequence);
+    self->tunnel.sequence = self->window.top;
+}
+
+/* This and the next return a verdict, which is 0 if the layer came off. */
+INLINE int vpn_decap_ah(struct vpn_decap *self, const uint8_t *outer, struct vpn_decap_rest *rest)
+{
+    const struct ah_header *ah = (const struct ah_header *)rest->start;
+    uint32_t header = outer_header_size(is_ip6(outer)), size = ah_size(is_ip6(outer));
+    if (rest->length >= offsetof(struct ah_header, sequence) && ah->spi != be32(self->tunnel.spi))
+        return REJECT(VPN_DECAP_FOREIGN);
+    if (rest->length < size || ah->length != size / 4 - 2 || rest->start != outer + header)
+        return DROP(VPN_DECAP_MALFORMED);
+    uint64_t sequence = vpn_decap_sequence(self, ah->sequence);
+    if (!window_is_fresh(&self->window, sequence))
+        return DROP(VPN_DECAP_REPLAYED);
+    if (!ah_verify(&self->tunnel, outer, header + rest->length, sequence))
+        return DROP(VPN_DECAP_FORGED);
+    vpn_decap_accept(self, sequence);
+    *rest = (struct vpn_decap_rest){rest->start + size, rest->length - size, ah->next};
+    return tunnel_has_esp(&self->tunnel) && rest->protocol != PROTO_ESP ? DROP(VPN_DECAP_MALFORMED) : 0;
+}
+
+INLINE int vpn_decap_esp(struct vpn_decap *self, struct vpn_decap_rest *rest)
+{
+    struct esp_header *esp = (struct esp_header *)rest->start;
+    bool outermost = !tunnel_has_ah(&self->tunnel);
+    if (outermost && rest->length >= sizeof esp->spi && esp->spi != be32(self->tunnel.spi))
+        return REJECT(VPN_DECAP_FOREIGN);
+    if (rest->length < sizeof *esp + ESP_TRAILER + GCM_TAG)
+        return DROP(VPN_DECAP_MALFORMED);
+    uint64_t sequence = vpn_decap_sequence(self, esp->sequence);
+    if (outermost && !window_is_fresh(&self->window, sequence))
+        return DROP(VPN_DECAP_REPLAYED);
+    if (!esp_open(&self->tunnel, esp, rest->length, sequence))
+        return DROP(VPN_DECAP_FORGED);
+    if (outermost)
+        vpn_decap_accept(self, sequence);
+    uint32_t padded = rest->length - sizeof *esp - ESP_TRAILER - GCM_TAG;
+    const uint8_t *trailer = rest->start + sizeof *esp + padded;
+    if (trailer[0] > padded)
+        return DROP(VPN_DECAP_MALFORMED);
+    *rest = (struct vpn_decap_rest){rest->start + sizeof *esp, padded - trailer[0], trailer[1]};
+    return 0;
+}
+
+/* RFC 6040, section 4.2: congestion in the tunnel is passed on, as a loss if the inner packet cannot carry the mark. */
+INLINE bool vpn_decap_mark_congestion(uint8_t *inner)
+{
+    if (!(traffic_class(inner) & VPN_DECAP_ECN))
+        return false;
+    uint16_t before = load16(inner);
+    inner[1] |= is_ip6(inner) ? VPN_DECAP_ECN << 4 : VPN_DECAP_ECN;
+    struct ip_header *ip = (struct ip_header *)inner;
+    if (!is_ip6(inner))
+        ip->checksum = checksum_replace(ip->checksum, before, load16(inner));
+    return true;
+}
+
+KERNEL vpn_decap_kernel(const struct vpn_decap *copy, const struct step *step, struct packet *p)
+{
+    struct vpn_decap *self = step->element->state;
+    uint8_t *outer = p->network;
+    struct flow_key key;
+    struct flow_layout layout = flow_key_parse(outer, MAX(packet_left(p, outer), 0), &key);
+    if (unlikely(key.protocol != (tunnel_has_ah(&self->tunnel) ? PROTO_AH : PROTO_ESP)))
+        return REJECT(VPN_DECAP_FOREIGN);
+    if (unlikely(layout.fragmented || outer < p->data))
+        return DROP(layout.fragmented ? VPN_DECAP_FRAGMENT : VPN_DECAP_MALFORMED);
+
+    struct vpn_decap_rest rest = {outer + layout.transport, layout.length - layout.transport, key.protocol};
+    int verdict = tunnel_has_ah(&self->tunnel) ? vpn_decap_ah(self, outer, &rest) : 0;
+    if (!verdict && tunnel_has_esp(&self->tunnel))
+        verdict = vpn_decap_esp(self, &rest);
+    if (unlikely(verdict))
+        return verdict;
+    if (unlikely(rest.protocol == PROTO_NONE))
+        return DROP(VPN_DECAP_DUMMY);
+    uint32_t length = whole_ip_length(rest.start, rest.length);
+    if (unlikely(!length || rest.protocol != (is_ip6(rest.start) ? PROTO_IP6 : PROTO_IP)))
+        return DROP(VPN_DECAP_MALFORMED);
+    if (unlikely((traffic_class(outer) & VPN_DECAP_ECN) == VPN_DECAP_ECN) && !vpn_decap_mark_congestion(rest.start))
+        return DROP(VPN_DECAP_CONGESTED);
+    tunnel_reframe(p, rest.start, length, is_ip6(rest.start));
+    tunnel_mark(p);
+    self->count++;
+    return 0;
+}
+
+static bool vpn_decap_configure(struct element *element, GError **error)
+{
+    struct vpn_decap *self = element->state;
+    window_start(&self->window, self->width, self->tunnel.sequence);
+    return tunnel_load_keys(&self->tunnel, error);
+}
+
+static void vpn_decap_inherit(struct element *element, struct element *old)
+{
+    struct vpn_decap *self = element->state;
+    const struct vpn_decap *previous = old->state;
+    if (tunnel_same(&self->tunnel, &previous->tunnel) && previous->window.top > self->window.top) {
+        self->window = previous->window;
+        self->window.width = self->width;
+        self->tunnel.sequence = self->window.top;
+    }
+}
+
+static void vpn_decap_cleanup(struct element *element)
+{
+    tunnel_forget_keys(&((struct vpn_decap *)element->state)->tunnel);
+}
+
+KERNEL_ELEMENT(vpn_decap, "VPNDecap",
+    .help = "Takes packets out of an IPsec tunnel, and drops forged and replayed ones. Packets of another protocol or SPI "
+            "go unchanged to output 1, if there is one.",
+    .ports = "1/1-2", .processing = "a/ah", .sharing = SERIAL,
+    ARGS(TUNNEL_ARGS(vpn_decap, "The highest sequence number that was received."),
+         ARG(vpn_decap, width, "WINDOW", arg_unsigned, KEYWORD, "1024", "How far a packet may fall behind the newest one.",
+             .min = 32, .max = WIDEST_WINDOW)),
+    HANDLERS(FIELD("count", vpn_decap, count, arg_unsigned, READABLE, "Packets taken out of the tunnel.")),
+    REASONS("not of this tunnel", "malformed", "fragment", "replayed", "authentication failed", "dummy packet",
+            "congestion without ECN"),
+    .configure = vpn_decap_configure, .inherit = vpn_decap_inherit, .cleanup = vpn_decap_cleanup,
+    PROFILE(.reads = FIELD_ALL, .writes = FIELD_ALL, .drops = true, .resizes = true, .keeps = true));
