@@ -84,7 +84,7 @@ def case_key(factors: Factors) -> frozenset[tuple[str, Level]]:
 
 def _pool(trials: list[Row]) -> dict[str, float]:
     """The metrics of one repeat, but for latency."""
-    offered = received = seconds = cycles = 0
+    offered = received = seconds = cycles = 0.0
     readings: defaultdict[str, list[float]] = defaultdict(list)
     for trial in trials:
         offered += trial["offered"]

@@ -9,6 +9,7 @@ from weir.analysis.estimates import Estimate, Factors
 from weir.analysis.run import Run
 from weir.analysis.select import matches, select
 from weir.model.expect import Expect
+from weir.model.run import Level
 from weir.model.run_folder import RunError
 
 Verdict = Literal["pass", "fail", "inconclusive", "skipped"]
@@ -42,7 +43,7 @@ def _checks(run: Run, expect: Expect) -> Iterator[Check]:
         if not (reference and matches(each.factors, reference)):
             verdict, note = _judge(each, expect, run.manifest.quick)
             yield Check(wording, text.case(each.factors), text.with_interval(each), verdict, note)
-    measures = {each.measure for each in found} or {expect.measure}
+    measures: set[str | None] = {each.measure for each in found} or {expect.measure}
     present = [each for each in run.estimates if each.metric == expect.metric and measures & {None, each.measure}]
     holes: dict[str, Check] = {}
     for gap in run.gaps:
@@ -59,7 +60,7 @@ def _checks(run: Run, expect: Expect) -> Iterator[Check]:
         yield Check(wording, "", "–", absent, problem)
 
 
-def _within(factors: Factors, where: dict[str, list[bool | int | float | str]]) -> bool:
+def _within(factors: Factors, where: dict[str, list[Level]]) -> bool:
     """A case that failed as a whole lacks the factors that measures add."""
     return matches(factors, {name: levels for name, levels in where.items() if name in factors})
 

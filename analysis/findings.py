@@ -60,7 +60,7 @@ def _finding(run: Run, estimates: list[Estimate]) -> str:
         changed = [name for name in differing if each.factors.get(name) != first.factors.get(name)]
         if len(changed) == 1 and changed[0] in each.factors and changed[0] in first.factors:
             lines[changed[0]].append(each)
-    if not lines:
+    if not any(each.value != first.value for line in lines.values() for each in line):
         where = text.case({name: level for name, level in first.factors.items() if name in (*differing, LOAD)})
         return f"{metric.label} is {amount(first)}{f' with {where}' if where else ''}."
     ends = {name: sorted([first, *line], key=lambda each: each.value) for name, line in lines.items()}

@@ -58,7 +58,7 @@ class Histogram:
     def at(self, percents: Sequence[float] | NDArray[np.float64]) -> NDArray[np.float64]:
         cumulative = self.counts.cumsum()
         ranks = np.ceil(np.asarray(percents) / 100 * cumulative[-1] - 1e-6)
-        return self.microseconds[np.searchsorted(cumulative, ranks)]
+        return np.asarray(self.microseconds[np.searchsorted(cumulative, ranks)])
 
     def metrics(self) -> dict[str, float]:
         """The mean, the maximum, and the percentiles that there are enough samples for."""

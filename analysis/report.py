@@ -39,32 +39,53 @@ def conclude(path: str | os.PathLike[str], figures: list[Figure] | None = None) 
     """Writes figures/, summary.csv and report.html from the records alone."""
     run = Run(path)
     checks = evaluate(run)
-    tables = summary_tables(run)
+    gate = _gate(run)
+    passed = gate.passed and all(check.verdict != "fail" for check in checks)
     verdicts = [_verdict(checks)] if checks else []
-    judged = [checks_table(checks)] if checks else []
-    passed = all(check.verdict != "fail" for check in checks)
+    found = [*gate.findings, *([*findings(run), *verdicts] if passed else [*verdicts, *findings(run)])]
+    tables, judged = summary_tables(run), [checks_table(checks)] if checks else []
     drawn = _figures(run, figures or declared(run))
+    results = Section("Results", tables=[table.head(_PAGE_ROWS, "See summary.csv.") for table in judged + tables])
     added = [section for name in SECTIONS if (section := resolve_name(name)(run))]
-    for plot in (plot for section in (drawn, *added) for plot in section.plots):
+    sections = [*gate.sections, drawn, results, *added, _validity(run), _reproduction(run)]
+    for plot in (plot for section in sections for plot in section.plots):
         plot.save(run.folder.figures)
     write_csv(run.summary, run.path / "summary.csv")
-    found = [*findings(run), *verdicts] if passed else [*verdicts, *findings(run)]
-    results = Section(
-        "Results", tables=[table.head(_PAGE_ROWS, "All are in summary.csv.") for table in judged + tables]
-    )
-    sections = [drawn, results, *added, _validity(run), _reproduction(run)]
-    html = page(run.manifest.name, subtitle(run), found, passed if verdicts else None, sections)
+    html = page(run.manifest.name, subtitle(run), found, passed if checks or gate.findings else None, sections)
     run.folder.report.write_text(html, encoding="utf-8")
-    problems = [gaps_table(run).head(10, "All are in the report.")] if run.gaps else []
-    blocks = [table.head(_TERMINAL_ROWS, "See the report.").to_text() for table in (*tables, *problems, *judged)]
+
+    problems = [gaps_table(run).head(10, "See the report.")] if run.gaps else []
+    shown = [*tables, *problems, *judged, *(table for section in gate.sections for table in section.tables)]
+    blocks = [table.head(_TERMINAL_ROWS, "See the report.").to_text() for table in shown]
     closing = [*drawn.paragraphs, *found, f"Report: {run.folder.report}"]
     return Conclusion(passed, "\n\n".join([*blocks, "\n".join(map(printable, closing))]))
+
+
+class _Gate(NamedTuple):
+    passed: bool
+    findings: list[str]
+    sections: list[Section]
+
+
+def _gate(run: Run) -> _Gate:
+    """The scenario's `compare`."""
+    if not run.manifest.scenario.get("compare"):
+        return _Gate(True, [], [])
+    from weir.analysis.comparison import declared_comparison, output  # SciPy is slow to load
+
+    try:
+        result = declared_comparison(run)
+    except RunError as error:
+        return _Gate(False, [f"The sides could not be compared: {error}."], [])
+    # As with checks, a quick run is not expected to decide.
+    passed = result.passed or (run.manifest.quick and not result.count("regression"))
+    return _Gate(passed, output.findings(result), [output.section(result)])
 
 
 def _verdict(checks: list[Check]) -> str:
     verdicts = [check.verdict for check in checks]
     wording = {"fail": "failed", "pass": "passed", "inconclusive": "inconclusive", "skipped": "skipped"}
-    counts = ", ".join(f"{verdicts.count(name)} {words}" for name, words in wording.items() if name in verdicts)  # type: ignore[arg-type]
+    counts = ", ".join(f"{verdicts.count(name)} {words}" for name, words in wording.items() if name in verdicts)
     failed = next((check for check in checks if check.verdict == "fail"), None)
     if failed is None:
         return f"Checks: {counts}."

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -129,9 +130,11 @@ class Run:
             default = defaults.get(name)
             columns[name] = pd.Series([row.get(name, default) for row in rows], dtype=kind)
         counts = [columns[name] for name in ("offered", "received", "duration_s", "frame_bytes", "busy_cycles")]
-        frame = pd.DataFrame(columns | rates(*counts)).replace([np.inf, -np.inf], np.nan)
-        for name, readings in pd.DataFrame([row.get("metrics", {}) for row in rows]).items():
-            frame[name] = readings.fillna(frame[name]) if name in frame else readings
+        # A trial without traffic has no rates, rather than rates of zero.
+        derived = pd.DataFrame(rates(*counts)).replace([np.inf, -np.inf], np.nan).where(columns["offered"] > 0, axis=0)
+        frame = pd.concat([pd.DataFrame(columns), derived], axis=1)
+        for metric, readings in pd.DataFrame([row.get("metrics", {}) for row in rows]).items():
+            frame[metric] = readings.fillna(frame[metric]) if metric in frame else readings
         return self.with_factors([row.get("factors", {}) for row in rows], frame)
 
     @cached_property
@@ -220,9 +223,8 @@ def factor_columns(names: Iterable[str], cases: Sequence[Factors]) -> pd.DataFra
     )
 
 
-def _natural(level: Level) -> tuple[int, float, str]:
-    """Numbers in order, also when they are written as percentages."""
-    try:
-        return 0, float(str(level).removesuffix("%")), ""
-    except ValueError:
-        return 1, 0, str(level)
+def _natural(level: Level) -> tuple[int, str, float]:
+    """Numbers in order, also when they are written with a unit."""
+    if match := re.fullmatch(r"(-?\d+\.?\d*(?:e[-+]?\d+)?) ?([kMG]?)(.*)", str(level)):
+        return 0, match[3], float(match[1]) * 1000 ** " kMG".index(match[2] or " ")
+    return 1, str(level), 0

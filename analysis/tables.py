@@ -100,7 +100,9 @@ def legend(estimates: Sequence[Estimate], modelled_mark: str = "*") -> str:
         "Medians of repeats.": any(each.histogram is None for each in measured),
         "Latency is read from merged histograms.": any(each.histogram is not None for each in measured),
         "Intervals are 95%.": any(len(each.repeats) >= MIN_REPEATS for each in measured),
-        f"An interval needs {MIN_REPEATS} repeats.": any(len(each.repeats) < MIN_REPEATS for each in measured),
+        f"An interval needs {MIN_REPEATS} repeats, each with enough probes."
+        if any(each.histogram is not None for each in measured)
+        else f"An interval needs {MIN_REPEATS} repeats.": any(len(each.repeats) < MIN_REPEATS for each in measured),
         "≥ marks a lower bound.": "lower" in bounds,
         "≤ marks an upper bound.": "upper" in bounds,
         "? marks a value that is bounded both ways, and so unknown.": "unknown" in bounds,
@@ -121,5 +123,6 @@ def gaps_table(run: Run) -> Table:
         [gap.status, text.case(gap.factors), gap.measure, str(gap.records), gap.reason]
         for gap in sorted(run.gaps, key=lambda gap: order.index(gap.status))
     ]
-    note = "Invalid trials are kept in the run folder, and left out of every estimate."
+    invalid = any(gap.status == "invalid" for gap in run.gaps)
+    note = "Invalid trials are kept in the run folder, and left out of every estimate." * invalid
     return Table(["Status", "Case", "Measure", "Records", "Reason"], rows, note=note, numeric=range(3, 4))

@@ -3,8 +3,11 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 from hdrh.histogram import HdrHistogram
 
+from weir.analysis.comparison.sequential import StoppingRule
+from weir.model.compare import Compare
 from weir.model.run import Latency, Manifest, Outcome, Timeline, Trial
 from weir.model.run_folder import OUTCOMES, TRIALS, RunFolder
 
@@ -107,3 +110,32 @@ FIGURES = [
     {"name": "timeline", "kind": "timeline"},
     {"name": "table", "kind": "table", "metric": ["mpps", "cycles_per_packet"], "where": {"size": 64}},
 ]
+
+
+def noisy_side(random, cases=20, repeats=12, noise=0.02, drop=0.0, stalls=0.0):
+    """A row for each repeat. `drop` slows the first case, and `stalls` is the share of repeats that lose 30%."""
+    mpps = np.linspace(5, 50, cases)[:, None] * random.normal(1, noise, (cases, repeats))
+    mpps[0] *= 1 - drop
+    mpps[random.random(mpps.shape) < stalls] *= 0.7
+    return pd.DataFrame({"case": np.repeat(np.arange(cases), repeats), "mpps": mpps.ravel()})
+
+
+def ab_run(path, slowdowns, noise, budget, seed=0, trial_s=1.0):
+    """An A/B run in virtual time under the real stopping rule. `slowdowns` holds each case's true drop."""
+    random = np.random.default_rng(seed)
+    spec = Compare(factor="build", budget=budget)
+    factors = {"build": ["base", "new"], "case": list(range(len(slowdowns)))}
+    folder = RunFolder(write_run(path, [], factors, started_at=0, scenario={"compare": spec.model_dump()}))
+    records = []
+    rule = StoppingRule(spec, clock=lambda: len(records) * trial_s)
+    cases, block = folder.manifest.cases, 0
+    while cases:
+        with (path / TRIALS).open("a") as file:
+            for case in cases:
+                mpps = 10 * (1 - slowdowns[case["case"]] * (case["build"] == "new"))
+                records.append(
+                    trial(mpps * random.normal(1, noise[case["case"]]), block, factors=case, frame_bytes=None)
+                )
+                file.write(records[-1].model_dump_json(exclude_none=True) + "\n")
+        cases, block = rule.next_block(folder), block + 1
+    return path

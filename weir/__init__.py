@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from weir.analysis.comparison import Comparison, compare
+    from weir.analysis.comparison import compare, comparison
     from weir.analysis.run import Run, load
     from weir.analysis.trend import trend
 
-__all__ = ["Comparison", "Run", "compare", "load", "trend"]
+__all__ = ["Run", "compare", "comparison", "load", "trend"]
 
-_HOMES = {"Comparison": "comparison", "Run": "run", "compare": "comparison", "load": "run", "trend": "trend"}
+_HOMES = {"Run": "run", "compare": "comparison", "comparison": "comparison", "load": "run", "trend": "trend"}
 
 
 def __getattr__(name: str) -> Any:

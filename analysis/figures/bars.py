@@ -55,7 +55,7 @@ def draw_bars(run: Run, spec: Figure) -> layout.Drawing:
                 layout.category_ticks(axes, groups)
                 axes.set_xlim(-0.6 - 0.6 * (len(groups) == 1), len(groups) - 0.4 + 0.6 * (len(groups) == 1))
                 layout.name_axes(axes, title, group_label, value_label)
-            axes.margins(**{"x" if horizontal else "y": 0.14})
+            (axes.set_xmargin if horizontal else axes.set_ymargin)(0.14)
             layout.scale_values(axes, spec.log_y, horizontal)
             if spec.relative_to:
                 (axes.axvline if horizontal else axes.axhline)(1, color=GREY, linewidth=0.6, zorder=0.9)
@@ -88,10 +88,10 @@ def _panels(run: Run, spec: Figure, estimates: list[Estimate], x: str | None) ->
                     value_label = layout.metric_label(run, spec, panel.metric)
                     title = panel.title or (panel.metric if spec.y_label and len(metrics) > 1 else "")
                     panels[title, value_label].append(Bar(group, name, each))
-    if x and not spec.stacked:
-        order = {text.level(level): rank for rank, level in enumerate(run.factors[x])}
+    if x:
+        order: dict[object, int] = {level: rank for rank, level in enumerate(run.factors[x])}
         for bars in panels.values():
-            bars.sort(key=lambda bar: order.get(bar.group, len(order)))
+            bars.sort(key=lambda bar: order.get(bar.estimate.factors.get(x), len(order)))
     return panels
 
 
@@ -115,9 +115,13 @@ def _draw(
         ends[place] = reach = start + each.value
         (axes.barh if horizontal else axes.bar)(place, each.value, thickness, start, **_fill(index, each.modelled))
         if not spec.stacked and not math.isnan(each.low):
-            error = {"xerr" if horizontal else "yerr": [[each.value - each.low], [each.high - each.value]]}
+            error: dict[str, Any] = {
+                "xerr" if horizontal else "yerr": [[each.value - each.low], [each.high - each.value]]
+            }
             point = (each.value, place) if horizontal else (place, each.value)
-            axes.errorbar(*point, fmt="none", ecolor="black", elinewidth=0.6, capsize=1.5, capthick=0.6, **error)  # type: ignore[arg-type]
+            axes.errorbar(
+                point[0], point[1], fmt="none", ecolor="black", elinewidth=0.6, capsize=1.5, capthick=0.6, **error
+            )
             reach = each.high
         sign = text.BOUND_SIGNS[each.bound] or marks.get(place, (0, ""))[1][:1].strip("0123456789-")
         marks[place] = reach, sign + (text.number(ends[place]) + "*" * each.modelled) * values

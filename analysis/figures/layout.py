@@ -143,7 +143,7 @@ def scale_values(axes: Axes, log: bool | None, horizontal: bool = False) -> None
         axes.set(**{f"{name}scale": "log"})
         log_ticks(axis)
     elif span[0] >= 0:
-        axes.set(**{f"{name}lim": (0, max(axis.get_view_interval()[1], span[1] * 1.06) if span[1] > 0 else 1)})
+        axes.set(**{f"{name}lim": (0, max(axis.get_view_interval()[1], span[1] * 1.1) if span[1] > 0 else 1)})
 
 
 def as_frame(estimates: Sequence[Estimate]) -> pd.DataFrame:

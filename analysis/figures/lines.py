@@ -13,7 +13,7 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 from weir.analysis import text
 from weir.analysis.estimates import WIRE_OVERHEAD, Estimate, case_key
 from weir.analysis.figures import layout
-from weir.analysis.figures.style import GREY, Look, add_legend, canvas, log_ticks, look, tick
+from weir.analysis.figures.style import GREY, Look, add_legend, canvas, log_ticks, look, styled, tick
 from weir.analysis.run import Run
 from weir.analysis.select import check_factors, select
 from weir.analysis.tables import LOAD, legend
@@ -91,7 +91,8 @@ def draw_line(run: Run, spec: Figure) -> layout.Drawing:
 
 
 def handle(style: Look, marker: bool = True) -> Line2D:
-    return Line2D([], [], color=style.colour, marker=style.marker if marker else "", linestyle=style.dashes)
+    with styled():
+        return Line2D([], [], color=style.colour, marker=style.marker if marker else "", linestyle=style.dashes)
 
 
 def _level_place(factor: str, levels: list[Level], categories: bool) -> Place:
@@ -126,7 +127,9 @@ def _draw(axes: Axes, line: list[Estimate], place: Place, style: Look) -> None:
     for each in line:
         if each.bound:
             sign = text.BOUND_SIGNS[each.bound]
-            axes.annotate(sign, (place(each), each.value), (0, 3), textcoords="offset points", ha="center")
+            axes.annotate(
+                sign, (place(each), np.fmax(each.value, each.high)), (0, 3), textcoords="offset points", ha="center"
+            )
 
 
 def _scale_x(axes: Axes, levels: list[float], log: bool | None) -> None:

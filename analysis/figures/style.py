@@ -27,7 +27,7 @@ from weir.analysis.table import printable, write_csv
 WIDTHS = {"acm": 3.33, "acm-wide": 7.0, "ieee": 3.5, "ieee-wide": 7.16}
 """Inches of one column, and of both."""
 
-CHARACTER = 0.057
+CHARACTER = 0.052
 """Inches that an average character takes."""
 
 GREY = "#555555"
