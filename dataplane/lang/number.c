@@ -133,3 +133,11 @@ bool parse_bandwidth(const char *text, uint64_t *bytes_per_second, GError **erro
     return (unit && scale(number, unit, units, bytes_per_second)) ||
            fail(error, "expected a bandwidth such as 10Mbps or 500kBps, not '%.80s'", text);
 }
+
+void append_time(GString *out, int64_t nanoseconds)
+{
+    uint64_t magnitude = nanoseconds < 0 ? -(uint64_t)nanoseconds : (uint64_t)nanoseconds;
+    unsigned fraction = magnitude % 1000000000;
+    g_string_append_printf(out, "%s%" G_GUINT64_FORMAT ".%0*u", nanoseconds < 0 ? "-" : "", magnitude / 1000000000,
+                           fraction % 1000 ? 9 : 6, fraction % 1000 ? fraction : fraction / 1000);
+}

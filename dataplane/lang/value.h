@@ -57,3 +57,6 @@ char *format_ip(uint32_t address, char buffer[ADDRESS_TEXT]);
 char *format_ip_prefix(struct ip_prefix prefix, char buffer[ADDRESS_TEXT]);
 char *format_ip6(const struct ip6_address *address, char buffer[ADDRESS_TEXT]);
 char *format_ether(const struct ether_address *address, char buffer[ADDRESS_TEXT]);
+
+/* Seconds with six decimals, or with nine if the time needs them. */
+void append_time(GString *out, int64_t nanoseconds);

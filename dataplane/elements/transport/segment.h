@@ -1,0 +1,69 @@
+/* The TCP, UDP or ICMP part of an IPv4 or IPv6 packet whose network header is marked. */
+#pragma once
+
+#include "engine/packet.h"
+#include "net/checksum.h"
+
+struct transport_segment {
+    uint8_t *data; /* NULL unless the packet holds all of it, unfragmented, with a whole header */
+    uint32_t length;
+    uint8_t *checksum;
+    uint64_t pseudo_sum;
+};
+
+/* With a source route, the checksum covers the last address of the route (RFC 9293, section 3.1). */
+INLINE uint32_t ip_final_destination(const struct ip_header *ip)
+{
+    enum { END = 0, NOP = 1, LOOSE_ROUTE = 131, STRICT_ROUTE = 137 };
+    const uint8_t *option = (const uint8_t *)(ip + 1), *end = (const uint8_t *)ip + ip_header_length(ip);
+    for (; unlikely(option + 1 < end) && *option != END; option += *option == NOP ? 1 : MAX(option[1], 2))
+        if ((*option == LOOSE_ROUTE || *option == STRICT_ROUTE) && option[1] >= 7 && option + option[1] <= end &&
+            option[2] < option[1])
+            return load32(option + option[1] - 4);
+    return ip->dst;
+}
+
+INLINE struct transport_segment transport_segment(const struct packet *p, uint8_t protocol)
+{
+    const struct ip_header *ip = packet_network(p, sizeof *ip);
+    if (!ip || packet_left(p, p->transport) < 0)
+        return (struct transport_segment){0};
+    const struct ip6_header *ip6 = ip->version_length >> 4 == 6 ? packet_network(p, sizeof *ip6) : NULL;
+    ptrdiff_t length = (ip6 ? sizeof *ip6 + be16(ip6->payload_length) : be16(ip->length)) - (p->transport - p->network);
+    ptrdiff_t least = protocol == PROTO_TCP ? sizeof(struct tcp_header) : sizeof(struct udp_header);
+    if (length < least || length > packet_left(p, p->transport) ||
+        (!ip6 && (ip_is_fragment(ip) || packet_left(p, p->network) < ip_header_length(ip))))
+        return (struct transport_segment){0};
+    if (protocol == PROTO_UDP) {
+        ptrdiff_t stated = be16(((const struct udp_header *)p->transport)->length);
+        if (stated < least || stated > length)
+            return (struct transport_segment){0};
+        length = stated;
+    }
+    unsigned offset = protocol == PROTO_TCP   ? offsetof(struct tcp_header, checksum)
+                      : protocol == PROTO_UDP ? offsetof(struct udp_header, checksum)
+                                              : offsetof(struct icmp_header, checksum);
+    uint64_t pseudo_sum = ip6                      ? ip6_pseudo_sum(ip6, protocol, length)
+                          : protocol == PROTO_ICMP ? 0
+                                                   : ip_pseudo_sum(ip->src, ip_final_destination(ip), protocol, length);
+    return (struct transport_segment){p->transport, length, p->transport + offset, pseudo_sum};
+}
+
+INLINE uint16_t transport_segment_checksum(struct transport_segment segment)
+{
+    return checksum_finish(checksum_add(segment.pseudo_sum, segment.data, segment.length));
+}
+
+/* False, with nothing changed, for another protocol or if the segment is not all there. */
+INLINE bool transport_set_checksum(const struct packet *p, uint8_t protocol)
+{
+    struct transport_segment segment = transport_segment(p, protocol);
+    if (!segment.data ||
+        (protocol != PROTO_TCP && protocol != PROTO_UDP && protocol != PROTO_ICMP && protocol != PROTO_ICMP6))
+        return false;
+    memset(segment.checksum, 0, 2);
+    uint16_t checksum = transport_segment_checksum(segment);
+    checksum = !checksum && protocol == PROTO_UDP ? UINT16_MAX : checksum; /* zero means none (RFC 768) */
+    memcpy(segment.checksum, &checksum, 2);
+    return true;
+}
