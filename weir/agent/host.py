@@ -39,7 +39,7 @@ class Host:
         self.call = self._channel.call
         self.close = self._channel.close
         try:
-            hello = self.call("hello")
+            hello = self.call("hello", str(Path(self.weir_dp).parent if self.connection.remote else install.PROGRAMS))
         except BaseException:
             self.close()
             raise

@@ -23,6 +23,7 @@ class Process:
         self.argv = argv
         self.pid = pid
         self.log = log
+        self.stopped = False
 
     def poll(self) -> int | None:
         """Its exit status, negative for a signal, or None while it runs."""
@@ -55,6 +56,7 @@ class Process:
 
     def stop(self, timeout: float = STOP_S) -> int | None:
         """Asks it to end, and kills it after `timeout`. Safe more than once, and when the host is lost."""
+        self.stopped = True
         if self.host.lost:
             return None
         code: int | None = self.host.call("stop", self.pid, timeout, takes=timeout + STOP_S)

@@ -54,7 +54,9 @@ class Agent:
         # The kernel sends the parent-death signal when the thread that forked ends, so that thread must last.
         self.spawner = ThreadPoolExecutor(1)
 
-    def hello(self) -> dict[str, Any]:
+    def hello(self, programs: str) -> dict[str, Any]:
+        if programs.startswith("/"):
+            os.environ["PATH"] = f"{programs}:{os.environ['PATH']}"
         cpus = sorted(os.sched_getaffinity(0))
         return {"dir": self.folder, "python": sys.executable, "uid": os.geteuid(), "cpus": cpus, "pid": os.getpid()}
 

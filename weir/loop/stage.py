@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from pathlib import PurePath
 
 from weir import devices, generators
 from weir.agent import Site
@@ -32,7 +31,6 @@ def make_devices(case: Case, sites: Mapping[str, Site]) -> dict[str, Device]:
             "eal": site.eal(),
             "socket": site.path("sock"),
             "python": site.host.python,
-            "bin": str(PurePath(site.host.weir_dp).parent),
         }
         for number, port in enumerate(site.ports):
             known = {"interface": port.interface, "mac": port.mac, "peer_mac": port.peer_mac, "vdev": port.vdev}
@@ -56,8 +54,7 @@ def make_generator(case: Case, testbed: Testbed, sites: Mapping[str, Site]) -> G
 def running(case: Case, testbed: Testbed) -> Iterator[Rig]:
     """Warmed up and ready for trials."""
     with ExitStack() as stack:
-        sites = testbed.place(case)
-        testbed.wire(case, sites, stack)
+        sites = testbed.build(case, stack)
         roles, generator = make_devices(case, sites), make_generator(case, testbed, sites)
         if generator:
             generator.site.env |= generator.prepare()

@@ -58,18 +58,16 @@ class Plan:
     left_out: list[Case] = field(default_factory=list)
     """What a quick run has no time for."""
 
-    def seconds(self) -> float:
-        limits = {each.repeats for case in self.cases for each in case.setup.measures.values() if each.repeats}
+    def seconds(self, cases: Sequence[Case] | None = None) -> float:
+        """How long all repeats of the cases should take."""
+        cases = self.cases if cases is None else cases
+        limits = {each.repeats for case in cases for each in case.setup.measures.values() if each.repeats}
         edges = sorted({0, self.sweep.repeats} | {limit for limit in limits if limit < self.sweep.repeats})
         return sum(
             (end - start) * duration.repeat_seconds(case.setup, start)
             for start, end in itertools.pairwise(edges)
-            for case in self.cases
+            for case in cases
         )
-
-    def block(self, repeat: int) -> list[Case]:
-        """The cases in the order of one repeat, so that drift over time favours none."""
-        return random.Random(f"{self.sweep.seed}/{repeat}").sample(self.cases, len(self.cases))
 
 
 def shipped() -> dict[str, Path]:

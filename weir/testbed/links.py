@@ -5,7 +5,8 @@ from contextlib import ExitStack
 from weir.agent import Host, Port, Process, Site
 from weir.model.role import Link
 
-KERNEL_KINDS = ("af_packet", "af_xdp", "tap")
+VETH_KINDS = ("af_packet", "af_xdp")
+KERNEL_KINDS = (*VETH_KINDS, "tap")
 # Without IPv6 the kernel sends no frames of its own.
 _HOLD = "ip link set lo up; echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6; echo ready; exec sleep infinity"
 
@@ -44,18 +45,22 @@ def mac(link: int, side: int) -> str:
     return f"02:00:00:01:{link:02x}:{side + 1:02x}"
 
 
-def join(number: int, link: Link, kind: str, first: Site, second: Site, second_namespace: int | None) -> None:
+def veth_name(link: int, side: int) -> str:
+    return f"link{link}{'ab'[side]}"
+
+
+def make_veth(number: int, queues: int, first: Site, second: Site, second_namespace: int) -> None:
+    counts = ["numtxqueues", str(queues), "numrxqueues", str(queues)]
+    ends = [["name", veth_name(number, side), "address", mac(number, side), *counts] for side in (0, 1)]
+    first.run(["ip", "link", "add", *ends[0], "type", "veth", "peer", *ends[1], "netns", str(second_namespace)])
+    for side, site in enumerate((first, second)):
+        site.run(["ip", "link", "set", "dev", veth_name(number, side), "up"])
+
+
+def join(number: int, link: Link, kind: str, first: Site, second: Site) -> None:
     """Adds a port to each site. `first` starts earlier, so it is the one that listens, or makes the tap."""
     socket, macs, queues = first.path(f"link{number}"), (mac(number, 0), mac(number, 1)), link.queues
-    names = (f"link{number}a", f"link{number}a" if kind == "tap" else f"link{number}b")
-    if kind in ("af_packet", "af_xdp"):
-        ends = [
-            ["name", name, "address", address, "numtxqueues", str(queues), "numrxqueues", str(queues)]
-            for name, address in zip(names, macs, strict=True)
-        ]
-        first.run(["ip", "link", "add", *ends[0], "type", "veth", "peer", *ends[1], "netns", str(second_namespace)])
-        for site, name in zip((first, second), names, strict=True):
-            site.run(["ip", "link", "set", "dev", name, "up"])
+    names = (veth_name(number, 0), veth_name(number, 0 if kind == "tap" else 1))
     for side, site in enumerate((first, second)):
         packet = "af_packet", {"iface": names[side], "qpairs": queues}
         memif = {"role": ("server", "client")[side], "socket": socket, "socket-abstract": "no", "mac": macs[side]}

@@ -56,12 +56,19 @@ class Testbed:
         sites = {name: Site(name, hosts[name], cpus[name], folder=folder) for name in roles}
         for name, role in setup.cast.items():
             sites[name] = replace(sites[name], hugepages=role.hugepages, extra_eal=role.eal, wrapper=role.wrapper)
-        self.cables(case, sites)
         return sites
 
-    def wire(self, case: Case, sites: Mapping[str, Site], stack: ExitStack) -> None:
-        """Gives the sites their ports. What that makes on the hosts lasts as long as `stack`."""
+    def sketch(self, case: Case) -> dict[str, Site]:
+        """Sites with their ports, although no link is made."""
+        sites = self.place(case)
+        self._add_ports(case, case.setup.wiring, sites)
+        return sites
+
+    def build(self, case: Case, stack: ExitStack) -> dict[str, Site]:
+        """Sites with their ports. What that makes on the hosts lasts as long as `stack`."""
+        sites = self.place(case)
         self._wire(case, case.setup.wiring, sites, stack)
+        return sites
 
     def loop(self, case: Case, stack: ExitStack) -> Site:
         """The generator's site, with its first link joined to itself."""
@@ -110,41 +117,45 @@ class Testbed:
             self._plug(site, near, far)
         return site
 
+    def _add_ports(self, case: Case, wiring: list[Link], sites: Mapping[str, Site]) -> dict[int, tuple[str, Site, Site]]:
+        """Returns the links within a host: the kind of each, and its ends in the order in which they start."""
+        cables, inner = self.cables(case, sites), {}
+        for number, link in enumerate(wiring):
+            ends = [sites[name] for name in link.between if name in sites]
+            if number in cables:
+                self._plug(ends[0], *cables[number])
+                self._plug(ends[1], *cables[number][::-1])
+            elif len(ends) == 2:
+                first, second = sorted(ends, key=lambda site: list(sites).index(site.name))
+                inner[number] = self.link_kind(case, link), first, second
+                links.join(number, link, *inner[number])
+            else:
+                vdev = f"net_null{len(ends[0].ports)}"
+                ends[0].ports.append(Port("replay", vdev, mac=links.mac(number, 0), peer_mac=links.mac(number, 1)))
+            for site in ends:
+                site.queues = max(site.queues, link.queues)
+        return inner
+
     def _wire(self, case: Case, wiring: list[Link], sites: Mapping[str, Site], stack: ExitStack) -> None:
-        cables = self.cables(case, sites)
-        inner = {
-            number: self.link_kind(case, link)
-            for number, link in enumerate(wiring)
-            if number not in cables and all(end in sites for end in link.between)
-        }
-        spaces = {site.host.name: links.Namespaces(site.host, stack) for site in sites.values()}
-        isolated = {sites[wiring[number].between[0]].host for number in inner if inner[number] in links.KERNEL_KINDS}
-        cabled = {end for number in cables for end in wiring[number].between}
-        homes: dict[str, int] = {}
+        inner = self._add_ports(case, wiring, sites)
+        spaces = {site.host: links.Namespaces(site.host, stack) for site in sites.values()}
+        isolated = {first.host for kind, first, _ in inner.values() if kind in links.KERNEL_KINDS}
+        cabled = {end for number in self.cables(case, sites) for end in wiring[number].between}
+        homes = {name: site.host.agent_pid for name, site in sites.items()}
         for name, site in sites.items():
             role = case.setup.cast.get(name)
             wanted = (role and role.namespace) or (_is_kernel(case, name) and f"{name} alone")
-            if name in cabled:
-                homes[name] = site.host.agent_pid  # its ports are in the host's own namespace
-            elif wanted or site.host in isolated:
-                site.prefix = spaces[site.host.name].enter(wanted or "all roles")
-                homes[name] = spaces[site.host.name].pid(wanted or "all roles")
-        for number, link in enumerate(wiring):
-            if number in cables:
-                for name, ends in zip(link.between, (cables[number], cables[number][::-1]), strict=True):
-                    self._plug(sites[name], *ends)
-                    sites[name].queues = max(sites[name].queues, link.queues)
-            elif number in inner:
-                first, second = sorted(link.between, key=list(sites).index)
-                if inner[number] in ("af_packet", "af_xdp") and {first, second} <= cabled:
-                    # Neither end is in a private namespace, whose end would take the pair with it.
-                    stack.enter_context(sites[first].afterwards(["ip", "link", "delete", f"link{number}a"]))
-                links.join(number, link, inner[number], sites[first], sites[second], homes.get(second))
-            else:
-                site = next(sites[end] for end in link.between if end in sites)
-                addresses = {"mac": links.mac(number, 0), "peer_mac": links.mac(number, 1)}
-                site.ports.append(Port("replay", f"net_null{len(site.ports)}", **addresses))  # type: ignore[arg-type]
-                site.queues = max(site.queues, link.queues)
+            # A role with a cable stays in the host's own namespace, where that port is.
+            if name not in cabled and (wanted or site.host in isolated):
+                site.prefix = spaces[site.host].enter(wanted or "all roles")
+                homes[name] = spaces[site.host].pid(wanted or "all roles")
+        for number, (kind, first, second) in inner.items():
+            if kind in links.VETH_KINDS:
+                if not first.prefix:
+                    stack.enter_context(first.afterwards(["ip", "link", "delete", links.veth_name(number, 0)]))
+                elif not second.prefix:
+                    stack.enter_context(second.afterwards(["ip", "link", "delete", links.veth_name(number, 1)]))
+                links.make_veth(number, wiring[number].queues, first, second, homes[second.name])
 
     def _plug(self, site: Site, near: End, far: End) -> None:
         assert self.lab

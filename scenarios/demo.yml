@@ -1,0 +1,34 @@
+description: |
+  The IP router in three framework configurations: capacity, and latency under load.
+  Frames come from memory, so the dataplane is the only limit, and the rates are above what a NIC would give.
+
+testbed: replay
+
+factors:
+  framework:
+    unbatched: {flags: [--no-batch, --fuse=off]}
+    batched: {flags: [--fuse=off]}
+    fused: {flags: [--fuse=auto]}
+  size: [64, 512, 1518]
+
+repeats: 6
+
+dut:
+  config: click/router.click
+  flags: ${framework.flags}
+
+traffic:
+  size: ${size}
+  flows: 4096
+
+measures:
+  capacity: {duration: 0.5s}
+  latency: {duration: 0.4s, loads: [1Mpps, 4Mpps, 8Mpps], when: {size: 64}}
+
+figures:
+  - {name: capacity, kind: bars, title: Capacity of the router on one core., metric: mpps, measure: capacity, x: size, series: framework}
+  - {name: latency, kind: load, title: Latency of 64-byte frames under load., measure: latency}
+  - {name: latency-tail, kind: tail, title: The tail of latency at 4 Mpps., where: {load: 4 Mpps}}
+
+expect:
+  - {metric: mpps, measure: capacity, where: {framework: fused, size: 64}, relative_to: {framework: unbatched}, at_least: 1.2}

@@ -1,0 +1,59 @@
+"""Says by content what a case is, so that a resumed run reuses only trials of the same thing."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from weir.agent import Site
+from weir.model.install import version
+from weir.model.mentions import mentioned_files
+from weir.model.plan import Case
+
+_STABLE_FACTS = ("cpu", "microcode", "kernel", "boot_line", "online_cpus", "smt", "governor", "numa")
+
+
+def key(case: Case, kind: str, sites: Mapping[str, Site], programs: list[str]) -> str:
+    """`programs` are the digests of the binaries that the case runs."""
+    made_here = [role.config for role in case.setup.cast.values() if role.config]
+    configs = [config for config in made_here if not config.is_relative_to(case.prepared)]
+    words = [part for step in case.setup.prepare for word in step.run for part in word.split()]
+    inputs = [case.folder / word for word in words if not word.startswith(str(case.prepared))]
+    hosts = {
+        name: [
+            site.host.name,
+            site.cpus,
+            [(port.kind, port.pci, port.interface, port.gbps) for port in site.ports],
+            [site.host.facts.get(fact) for fact in _STABLE_FACTS],
+        ]
+        for name, site in sites.items()
+    }
+    parts = [
+        [version(), kind, case.levels, portable(case.setup.model_dump(exclude={"testbed"}), case), hosts, programs],
+        [{name: _digest(path) for name, path in mentioned_files(config).items()} for config in configs],
+        [_digest(path) for path in inputs if os.path.isfile(path)],  # noqa: PTH113 (never raises)
+    ]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:20]
+
+
+def portable(value: Any, case: Case) -> Any:
+    """Files as their digests. A prepared file may differ each time, as a secret does, so its name stands for it."""
+    if isinstance(value, dict):
+        return {name: portable(inner, case) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [portable(inner, case) for inner in value]
+    if not isinstance(value, Path | str):
+        return value
+    text = str(value).replace(str(case.prepared), "${prepared}")
+    if text.startswith("/") and not text.startswith(("/proc/", "/sys/")) and os.path.isfile(text):  # noqa: PTH113
+        return _digest(Path(text))
+    return text.replace(str(case.folder), "${here}")
+
+
+@cache
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()[:20]}"
