@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <openssl/rand.h>
 #include <stdatomic.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #define RANGE (UINT64_C(1) << 32)
+#define LONGEST_JUMP (UINT64_C(1) << 40)
 enum { DIGITS = 20 };
 
 static bool advance(int file, struct nonces *nonces, const char *path, GError **error)
@@ -15,11 +17,14 @@ static bool advance(int file, struct nonces *nonces, const char *path, GError **
     if (flock(file, LOCK_EX) || pread(file, text, sizeof text - 1, 0) < 0)
         return fail(error, "cannot read %s: %s", path, g_strerror(errno));
     guint64 stored = 0;
-    if (*text && !g_ascii_string_to_unsigned(g_strchomp(text), 10, 0, UINT64_MAX - RANGE, &stored, NULL))
+    if (*text && !g_ascii_string_to_unsigned(g_strchomp(text), 10, 0, UINT64_MAX - RANGE - LONGEST_JUMP, &stored, NULL))
         return fail(error, "%s does not hold a nonce counter; change the tunnels' keys before you remove it", path);
-    /* The clock is a second guard, for when the file is lost: no thread uses a nonce in each nanosecond. It is the
-     * host's clock, since simulated time repeats. */
-    uint64_t first = MAX(stored, (uint64_t)g_get_real_time() * MICROSECOND);
+    /* Chance is a second guard: a new counter starts anywhere, in case the file was lost or another host has the same
+     * key, and an old one jumps ahead, in case the file was restored from a copy. */
+    uint64_t chance;
+    if (RAND_bytes((uint8_t *)&chance, sizeof chance) != 1)
+        return fail(error, "the system has no source of random numbers");
+    uint64_t first = *text ? stored + chance % LONGEST_JUMP : chance / 2;
     int length = g_snprintf(text, sizeof text, "%0*" G_GUINT64_FORMAT "\n", DIGITS, first + RANGE);
     if (pwrite(file, text, length, 0) != length || fdatasync(file))
         return fail(error, "cannot write %s: %s", path, g_strerror(errno));
