@@ -31,8 +31,7 @@ def install(machine: Machine, archive: Path, folder: Path, rebuild: bool) -> boo
         if built:
             sources, build = Path(scratch, "sources"), f"{scratch}/build"
             (draft / "share/weir").rename(sources)
-            for stale in ("bin", "lib"):
-                shutil.rmtree(draft / stale, ignore_errors=True)
+            shutil.rmtree(draft / "bin")
             try:
                 for step in (
                     ["meson", "setup", build, str(sources), "--prefix", str(draft), "--libdir", "lib"],

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from . import weir_tools
-from .weir_machine import PATH, SHARED_DRIVERS, Machine, Refusal, parse_cpus
-from .weir_settings import VFIO, Governor, Interrupts, Packages, Vfio
+from .weir_machine import PATH, Machine, Refusal, parse_cpus
+from .weir_settings import Governor, Interrupts, Packages, Vfio
 
 CPU = "sys/devices/system/cpu"
 LEAST_HUGEPAGES_MB = 1024
@@ -73,11 +73,10 @@ def ports(host: Subject) -> Iterator[Finding]:
         pci, interface = port.get("pci"), port.get("interface") or ""
         if reason := (Vfio(machine).objection(pci, host.nics) if pci else machine.objection(port)):
             yield Finding("missing", f"port {name}: {reason}", f"correct weir_ports.{name}, or the cause")
-        elif pci and machine.driver(pci) not in (VFIO, *SHARED_DRIVERS):
-            yield Finding("missing", f"port {name}: {pci} is not bound to {VFIO}", role="vfio")
-        elif not pci and not machine.has_carrier(interface):
-            mend = f"sudo ip link set dev {interface} up, on both ends; then check the cable"
-            yield Finding("missing", f"port {name}: {interface} has no link", mend)
+        elif reason := machine.unready(port):
+            cable = f"sudo ip link set dev {interface} up, at both ends; then check the cable"
+            mend = cable if reason.endswith("no link") else f"correct weir_ports.{name}"
+            yield Finding("missing", f"port {name}: {reason}", mend, role="vfio" if pci else "")
         else:
             yield Finding("ok", f"port {name}: {pci or interface}")
 
@@ -93,13 +92,17 @@ def memory(host: Subject) -> Iterator[Finding]:
             yield Finding("missing", f"NUMA node {node} has {free} MB of free hugepages", role="hugepages")
         near = machine.read(f"{folder}/cpulist")
         if far := [cpu for cpu in host.cpus if cpu not in parse_cpus(near)]:
-            yield Finding("noisy", f"CPUs {_list(far)} are far from the NIC on node {node}", f"take weir_cpus from {near}")
+            yield Finding(
+                "noisy", f"CPUs {_list(far)} are far from the NIC on node {node}", f"take weir_cpus from {near}"
+            )
 
 
 def processors(host: Subject) -> Iterator[Finding]:
     machine, cpus = host.machine, host.cpus
     if absent := [cpu for cpu in cpus if cpu not in machine.cpus]:
-        yield Finding("missing", f"there are no CPUs {_list(absent)}", f"take weir_cpus from {machine.read(f'{CPU}/online')}")
+        yield Finding(
+            "missing", f"there are no CPUs {_list(absent)}", f"take weir_cpus from {machine.read(f'{CPU}/online')}"
+        )
         return
     for cpu in cpus:
         siblings = parse_cpus(machine.read(f"{CPU}/cpu{cpu}/topology/thread_siblings_list"))

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+VFIO = "vfio-pci"
 SHARED_DRIVERS = ("mlx4_core", "mlx5_core", "mana")
 """DPDK works beside these kernel drivers, so their devices stay bound to them."""
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -100,7 +101,9 @@ class Machine:
         for family in ("-4", "-6"):
             for route in json.loads(self.run("ip", family, "-json", "route", "show", "table", "all") or "[]"):
                 if route["dst"] == "default":
-                    uses += [(hop["dev"], "the default route") for hop in route.get("nexthops", [route]) if "dev" in hop]
+                    uses += [
+                        (hop["dev"], "the default route") for hop in route.get("nexthops", [route]) if "dev" in hop
+                    ]
         # sudo hides SSH_CONNECTION, and sshd may listen on any port, so every open connection counts.
         owners = {address: name for address, name, _ in self._addresses}
         lines = self.run("ss", "-Htn", "state", "established").splitlines()
@@ -122,8 +125,17 @@ class Machine:
                 waiting += [(path.name[len("lower_") :], use) for path in self.glob(f"sys/class/net/{name}/lower_*")]
         return found
 
-    def has_carrier(self, interface: str) -> bool:
-        return self.read(f"sys/class/net/{interface}/carrier") == "1"
+    def unready(self, port: dict[str, Any]) -> str | None:
+        """Why DPDK cannot use a port yet."""
+        if pci := port.get("pci"):
+            usable = self.driver(pci) in (VFIO, "igb_uio", "uio_pci_generic", *SHARED_DRIVERS)
+            return None if usable else f"{pci} is not bound to {VFIO}"
+        name = port["interface"]
+        if self.read(f"sys/class/net/{name}/carrier") != "1":
+            return f"{name} has no link"
+        if (actual := self.read(f"sys/class/net/{name}/address")) != (port.get("mac") or actual):
+            return f"{name} has the MAC address {actual}, not {port['mac']}"
+        return None
 
 
 def _address(endpoint: str) -> str:

@@ -7,9 +7,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
-from .weir_machine import SHARED_DRIVERS, Machine, Refusal, parse_cpus
-
-VFIO = "vfio-pci"
+from .weir_machine import SHARED_DRIVERS, VFIO, Machine, Refusal, parse_cpus
 
 
 class Notes:
@@ -97,7 +95,9 @@ class Packages(Setting):
             return
         self.machine.run("apt-get", "update", "-qq", timeout=600)
         try:
-            self.machine.run("apt-get", "install", "-qy", "--no-install-recommends", "--no-remove", *values, timeout=1800)
+            self.machine.run(
+                "apt-get", "install", "-qy", "--no-install-recommends", "--no-remove", *values, timeout=1800
+            )
         finally:
             self.notes.add(dict.fromkeys(self.installed() - before, ""))
 
@@ -152,7 +152,9 @@ class Vfio(Setting):
             return f"{pci} has virtual functions, which would go away with its driver"
         group = [path.name for path in machine.glob(f"sys/bus/pci/devices/{pci}/iommu_group/devices/*")]
         if not group and machine.read("sys/module/vfio/parameters/enable_unsafe_noiommu_mode") != "Y":
-            return f"{pci} is behind no IOMMU; enable it in the firmware, and on Intel boot with intel_iommu=on iommu=pt"
+            return (
+                f"{pci} is behind no IOMMU; enable it in the firmware, and on Intel boot with intel_iommu=on iommu=pt"
+            )
         for other in group:
             if other not in together and self.get(other) not in ("", VFIO, "pcieport", "pci-stub"):
                 return f"{pci} shares its IOMMU group with {other}, which {self.get(other)} drives"

@@ -121,6 +121,17 @@ class Host:
         found: str | None = self.call("which", name)
         return found
 
+    def tool(self, name: str) -> str | None:
+        """The path that the inventory gives for an outside tool."""
+        path = (self.vars.get("weir_tools") or {}).get(name)
+        return str(path) if path else None
+
+    def lacks_tool(self, name: str, path: str | None = None) -> str | None:
+        """Why a tool cannot be used, looking at `path` if the inventory's is not the program itself."""
+        if not (path := path or self.tool(name)):
+            return f"{self.name} has no {name}: give its path as weir_tools.{name} in an inventory"
+        return None if self.which(path) else f"{self.name} has no {name} at {path}"
+
     def exists(self, path: str) -> bool:
         return bool(self.call("exists", path))
 

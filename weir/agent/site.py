@@ -51,13 +51,25 @@ class Site:
         """A private file name on the host."""
         return f"{self.host.dir}/{self.folder}.{self.name}.{name}"
 
-    def eal(self) -> list[str]:
-        """DPDK's arguments. It is allowed only the declared NICs, and leaves no file and no hugepage behind."""
+    def port_numbers(self) -> list[int]:
+        """DPDK's number for each port. It counts NICs by address, whatever the order of `-a`, and then the others."""
+        order = sorted(range(len(self.ports)), key=lambda index: (not (pci := self.ports[index].pci), pci or ""))
+        return [order.index(index) for index in range(len(self.ports))]
+
+    def lcores(self, spare: bool = False) -> list[int]:
+        """`spare` is for a program whose main lcore serves no port. With one CPU it gets a second lcore there."""
         cpus = self.cpus or self.host.cpus[:1]
+        return [cpus[0], cpus[0] ^ 1] if spare and len(cpus) == 1 else cpus
+
+    def eal(self, spare: bool = False) -> list[str]:
+        """DPDK's arguments. It is allowed only the declared NICs, and leaves no file and no hugepage behind."""
+        cpus, lcores = self.lcores(), self.lcores(spare)
+        shared = ["--lcores", ",".join(f"{lcore}@{cpus[0]}" for lcore in lcores)]
         nics = [word for port in self.ports if port.pci for word in ("-a", port.pci)] or ["--no-pci"]
         memory = ["--in-memory"] if self.needs_hugepages else ["--no-huge", "--no-shconf", "-m", str(self.memory_mb)]
         return [
-            *("-l", ",".join(map(str, cpus)), "--main-lcore", str(cpus[0])),
+            *(["-l", ",".join(map(str, cpus))] if lcores == cpus else shared),
+            *("--main-lcore", str(cpus[0])),
             *nics,
             *memory,
             *("--no-telemetry", "--file-prefix", f"{PurePath(self.host.dir).name}-{self.name}"),

@@ -17,7 +17,7 @@ def _members() -> dict[str, Path]:
     if not program.is_file():
         raise TestbedError(f"there is no {program} to deploy; run `make`")
     prefix = program.parent.parent
-    files = [*prefix.glob("lib/*weir*"), *prefix.glob("share/weir/**/*")]
+    files = prefix.glob("share/weir/**/*")
     build_files = install.PLAYBOOKS / "roles/deploy/files"
     return {
         "bin/weir-dp": program,

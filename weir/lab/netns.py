@@ -1,8 +1,8 @@
 """A testbed of network namespaces that is reached over SSH, as a lab is.
 
-    this machine -- gate (a bridge, or the jump host) --+-- tester  out  ==  in   server --+
-                                                        |           back ==  out           |
-                                                        +----------------------------------+
+this machine -- gate (a bridge, or the jump host) --+-- tester  out  ==  in   server --+
+                                                    |           back ==  out           |
+                                                    +----------------------------------+
 """
 
 import fcntl
@@ -127,7 +127,10 @@ def _make_network(name: str, jump: bool) -> dict[str, str]:
         _ip(gate, f"link add {host} type veth peer name control netns {namespace}", f"link set {host} master switch up")
         _ip(namespace, f"address add {addresses[host]}/{length} dev control", "link set control up", "link set lo up")
     for index, link in enumerate(LINKS):
-        ends = [f"{port} address {_mac(index, side)} netns {_namespace(name, host)}" for side, (host, port) in enumerate(link)]
+        ends = [
+            f"{port} address {_mac(index, side)} netns {_namespace(name, host)}"
+            for side, (host, port) in enumerate(link)
+        ]
         _ip(None, f"link add name {ends[0]} type veth peer name {ends[1]}")
         for host, port in link:
             _ip(_namespace(name, host), f"link set dev {port} up")

@@ -145,7 +145,9 @@ def _start_host(folder: Path, namespace: str, address: str, user: str, key: str)
         (folder / "host" / name).chmod(0o440 if name in ("shadow", "sudoers") else 0o644)
     host_key = _make_key(folder / "host/host_key")
     hidden = shlex.join(map(str, _installation()))
-    boot = BOOT.format(host=folder.name, folder=folder, hidden=hidden, user=USER, sshd=require("sshd", "openssh-server"))
+    boot = BOOT.format(
+        host=folder.name, folder=folder, hidden=hidden, user=USER, sshd=require("sshd", "openssh-server")
+    )
     # sshd is the first process of its PID namespace, so everything on the host ends with it.
     isolated = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "--uts", "--ipc", "sh", "-c", boot]
     log = folder / "host/log"

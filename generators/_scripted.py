@@ -1,0 +1,164 @@
+"""What MoonGen and pktgen-dpdk share: an outside program that runs our Lua, and answers in files (lua/protocol.lua)."""
+
+from __future__ import annotations
+
+import json
+import time
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from hdrh.histogram import HdrHistogram
+
+from weir.generators.base import Counts, Generator, Load
+from weir.model.errors import TestbedError
+from weir.model.run import Latency, Timeline
+from weir.model.traffic import Traffic
+
+if TYPE_CHECKING:
+    from weir.agent import Port, Process
+
+SCRIPTS = Path(__file__).with_name("lua")
+START_S = 120
+LINK_WAIT_S = 15
+GRACE_S = 30
+LARGEST_FRAME = 1518
+LONGEST_LATENCY_NS = 100 * 10**9
+LATE = 0.02
+"""A paced load that is this far behind its schedule is cut off, and so falls short."""
+
+
+def lua(value: Any) -> str:
+    """A value as Lua source. Every byte of a string is escaped, so that no text can become code."""
+    if isinstance(value, str | bytes):
+        return '"' + "".join(f"\\{byte:03}" for byte in (value.encode() if isinstance(value, str) else value)) + '"'
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key} = {lua(item)}" for key, item in value.items() if item is not None) + "}"
+    if isinstance(value, Sequence):
+        return "{" + ", ".join(map(lua, value)) + "}"
+    return json.dumps(value)
+
+
+class Scripted(Generator):
+    tool: ClassVar[str]
+    """Its key in the inventory's `weir_tools`, and the name of its script."""
+    kinds: ClassVar[frozenset[str]]
+    """The kinds of port that it can drive."""
+
+    process: Process | None = None
+    _load: Load
+
+    @abstractmethod
+    def job(self) -> dict[str, Any]:
+        """What the script needs to know about the traffic."""
+
+    @abstractmethod
+    def launch(self, script: str, environment: dict[str, str]) -> Process: ...
+
+    @classmethod
+    def refusals(cls, traffic: Traffic, ports: Sequence[Port] = (), latency: bool = False) -> list[str]:
+        reasons = super().refusals(traffic, ports, latency)
+        for kind in sorted({port.kind for port in ports} - cls.kinds):
+            reasons.append(f"it cannot drive {kind} ports; use NICs, the netns testbed, or `link: af_packet`")
+        if max(traffic.sizes) > LARGEST_FRAME:
+            reasons.append(f"it sends no frame longer than {LARGEST_FRAME} bytes")
+        return reasons
+
+    @property
+    def program(self) -> str:
+        return self.site.host.tool(self.tool) or self.tool
+
+    def missing(self) -> str | None:
+        return self.site.host.lacks_tool(self.tool)
+
+    def macs(self, direction: int) -> tuple[str, str]:
+        """The source and the destination of the frames sent on port `direction`."""
+        port, traffic = self.site.ports[direction], self.traffic
+        source, destination = (traffic.src_mac, traffic.dst_mac) if direction == 0 else (None, None)
+        return source or port.mac or "02:00:00:00:00:01", destination or port.peer_mac or "02:00:00:00:00:02"
+
+    @property
+    def directions(self) -> range:
+        return range(2 if self.traffic.bidirectional else 1)
+
+    def open(self, device: Any = None) -> None:
+        self._prefix, self._number = self.site.path(self.tool), 0
+        for script in [SCRIPTS / "protocol.lua", *SCRIPTS.glob(f"{self.tool}*.lua")]:
+            self.site.host.write(f"{self._prefix}.{script.name}", script.read_bytes())
+        self._request({"ports": self.site.port_numbers(), "link_wait_s": LINK_WAIT_S, **self.job()})
+        self.process = self.launch(f"{self._prefix}.{self.tool}.lua", {"WEIR_JOB": self._prefix})
+        self._details = self._result(0, START_S)
+
+    def request_for(self, load: Load) -> dict[str, Any]:
+        limits = [load.packets, load.pps and max(1, round(load.pps * load.duration_s))]
+        return {
+            "frames_per_s": load.pps,
+            "frames": min(filter(None, limits), default=None),
+            "longest_s": load.duration_s * (1 + LATE) + 0.01 if load.pps else load.duration_s,
+            "drain_s": load.drain_s,
+            "timeline_s": load.timeline_s,
+            "latency": load.latency,
+        }
+
+    def begin(self, load: Load) -> None:
+        self._load, self._number = load, self._number + 1
+        self._request(self.request_for(load))
+
+    def finish(self) -> Counts:
+        load = self._load
+        result = self._result(self._number, load.duration_s * (1 + LATE) + load.drain_s + GRACE_S)
+        missed = result["counters"]["generator_missed"]
+        return Counts(
+            offered=result["offered"],
+            received=result["received"],
+            duration_s=result["duration_s"],
+            frame_bytes=fmean(self.traffic.sizes),
+            latency=_latency(**result["latency"]) if "latency" in result else None,
+            timeline=_timeline(result["timeline"], load.timeline_s) if load.timeline_s else None,
+            counters=result["counters"],
+            details=self._details | {"pacing": result["pacing"]},
+            invalid=f"{self.tool} itself dropped {missed} frames that came back" if missed and load.pps else None,
+        )
+
+    def close(self) -> None:
+        if self.process:
+            self.process.stop(1)
+
+    def _request(self, values: Mapping[str, Any]) -> None:
+        self.site.host.write(f"{self._prefix}.request.{self._number}", f"return {lua(values)}\n")
+
+    def _result(self, number: int, timeout: float) -> dict[str, Any]:
+        assert self.process
+        host, path, deadline = self.site.host, f"{self._prefix}.result.{number}", time.monotonic() + timeout
+        while True:
+            # MoonGen exits with 0 when it fails, and pktgen-dpdk does not exit at all.
+            ended = self.process.wait(0.05) is not None
+            if host.exists(path):
+                break
+            if ended or time.monotonic() > deadline:
+                raise self.process.failure(f"gave no result within {timeout:.0f} s")
+        result: dict[str, Any] = json.loads(host.read(path))
+        if "error" in result:
+            raise TestbedError(f"{self.tool} on {host.name}: {result['error'].replace(self._prefix + '.', '')}")
+        return result
+
+
+def _latency(values: list[list[int]], lost: int, clock: str) -> Latency:
+    histogram = HdrHistogram(1, LONGEST_LATENCY_NS, 3)
+    for nanoseconds, count in values:
+        histogram.record_value(min(nanoseconds, LONGEST_LATENCY_NS), count)
+    return Latency(histogram=histogram.encode().decode(), lost=lost, clock=clock)
+
+
+def _timeline(samples: list[dict[str, float]], width: float) -> Timeline:
+    """From running totals. The last may follow the one before it too closely to give a rate."""
+    steps = [(before, after) for before, after in pairwise(samples) if after["time_s"] - before["time_s"] > width / 2]
+    values: dict[str, list[float | None]] = {
+        metric: [(after[count] - before[count]) / (after["time_s"] - before["time_s"]) / 1e6 for before, after in steps]
+        for metric, count in [("offered_mpps", "offered"), ("mpps", "received")]
+        if samples and count in samples[0]
+    }
+    return Timeline(time_s=[before["time_s"] for before, _ in steps], values=values)
