@@ -9,7 +9,7 @@ struct search {
     int count;
     const struct view *views;
     int64_t allowance;
-    int64_t ends[MAX_CHECKS], values[MAX_CHECKS];
+    int64_t *ends, *values;
 };
 
 void matcher_init(struct matcher *matcher)
@@ -192,12 +192,13 @@ enum match match_checks(struct matcher *matcher, const struct rule *rule, const 
     for (unsigned buffers = rule->buffers; buffers; buffers &= buffers - 1)
         if (!views[__builtin_ctz(buffers)].bytes)
             return MATCH_NO;
-    struct search search;
-    search.matcher = matcher;
-    search.checks = (const struct check *)rule->checks->data;
-    search.count = (int)rule->checks->len;
-    search.views = views;
-    search.allowance = ALLOWANCE;
+    struct search search = {matcher,
+                            (const struct check *)rule->checks->data,
+                            (int)rule->checks->len,
+                            views,
+                            ALLOWANCE,
+                            matcher->ends,
+                            matcher->values};
     uint64_t blamed = 0;
     bool found = solve(&search, 0, &blamed);
     return found ? MATCH_YES : search.allowance <= 0 ? MATCH_UNDECIDED : MATCH_NO;

@@ -14,6 +14,7 @@ struct matcher {
     pcre2_match_data *data;
     pcre2_match_context *context;
     pcre2_jit_stack *stack;
+    int64_t ends[MAX_CHECKS], values[MAX_CHECKS]; /* by check: where it ended, and the number that it read */
 };
 
 void matcher_init(struct matcher *matcher);
