@@ -20,7 +20,6 @@ struct flow6 {
 enum {
     IP_CHECKSUM_OFFSET = IP_OFFSET + 10,
     IP6_ADDRESS_OFFSET = IP_OFFSET + 8,
-    UDP_LENGTH = 4,
     UDP_CHECKSUM = 6,
     TCP_SEQUENCE = 4,
     TCP_CHECKSUM = 16,
@@ -83,7 +82,7 @@ static uint64_t packets_until_churn(struct flow_set *set)
 {
     if (set->spec->churn == 0)
         return UINT64_MAX;
-    return 1 + (uint64_t)MIN(log(draw_unit(&set->random)) / log1p(-set->spec->churn), (double)UNLIMITED);
+    return 1 + (uint64_t)fmin(log(draw_unit(&set->random)) / log1p(-set->spec->churn), (double)UNLIMITED);
 }
 
 static size_t entry_bytes(const struct flow_set *set)
@@ -133,26 +132,32 @@ INLINE uint32_t write_tag(uint8_t *frame, unsigned length, uint16_t mark, uint32
     return sum << (length & 1) * 8;
 }
 
-INLINE void fill_plain(const struct flow_set *set, struct rte_mbuf **mbufs, const uint32_t *picks, unsigned count,
-                       struct mbuf_reset reset, uint16_t mark, uint32_t sequence)
+/* Stores are what limits this loop, so a flow's bytes join the shape's in registers. Without `picks`, the flows are
+ * those from `first` on. */
+INLINE void fill_plain(const struct flow_set *set, struct rte_mbuf **mbufs, const uint32_t *picks, size_t first,
+                       unsigned count, mbuf_reset reset, uint16_t mark, uint32_t sequence)
 {
-    const struct flow4 *table = set->table;
-    unsigned length = set->longest, transport = transport_offset(false);
-    uint8_t shape[SHAPE_ALIGNMENT];
-    memcpy(shape, set->shapes->by_protocol[false]->bytes, sizeof shape);
-    uint16_t udp_length = be16(length - transport);
+    typedef uint16_t words __attribute__((vector_size(16), aligned(1)));
+    const words *table = set->table, *shape = (const words *)set->shapes->by_protocol[false]->bytes, zero = {0};
+    words ether = shape[0], ip = shape[1], udp = shape[2], payload = shape[3];
+    unsigned length = set->longest;
 
-    for (unsigned i = 0; i < count; i++) {
+#pragma GCC unroll 2
+    for (size_t i = 0; i < count; i++) {
         struct rte_mbuf *mbuf = mbufs[i];
         uint8_t *frame = raw_frame(mbuf);
-        const struct flow4 *flow = &table[picks[i]];
-        uint16_t checksum = flow->transport_checksum;
+        words flow = table[picks ? picks[i] : first + i], *line = (words *)frame;
+        if (!picks)
+            __builtin_prefetch(&table[first + i + ORDER_AHEAD]);
         reset_mbuf(mbuf, reset, length);
-        memcpy(frame, shape, sizeof shape);
-        memcpy(frame + IP_CHECKSUM_OFFSET, flow, sizeof *flow);
-        if (mark)
-            checksum = transport_checksum((uint16_t)~checksum + write_tag(frame, length, mark, sequence + i), false);
-        put32(frame + transport + UDP_LENGTH, udp_length | (uint32_t)checksum << 16);
+        line[0] = ether;
+        line[1] = __builtin_shufflevector(ip, flow, 0, 1, 2, 3, 8, 9, 10, 11);
+        line[2] = udp | __builtin_shufflevector(flow, zero, 4, 5, 6, 8, 7, 8, 8, 8);
+        line[3] = payload;
+        if (mark) {
+            uint32_t sum = (uint16_t)~flow[7] + write_tag(frame, length, mark, sequence + i);
+            put16(frame + transport_offset(false) + UDP_CHECKSUM, transport_checksum(sum, false));
+        }
     }
 }
 
@@ -200,7 +205,7 @@ INLINE unsigned write_frame(struct flow_set *set, uint8_t *frame, uint32_t index
 }
 
 INLINE uint64_t fill_any(struct flow_set *set, struct rte_mbuf **mbufs, const uint32_t *picks, unsigned count,
-                         struct mbuf_reset reset, bool ipv6, uint16_t mark, uint32_t sequence)
+                         mbuf_reset reset, bool ipv6, uint16_t mark, uint32_t sequence)
 {
     uint64_t bytes = 0;
     for (unsigned i = 0; i < count; i++) {
@@ -212,7 +217,7 @@ INLINE uint64_t fill_any(struct flow_set *set, struct rte_mbuf **mbufs, const ui
 }
 
 static COLD uint64_t fill_chained(struct flow_set *set, struct rte_mbuf **mbufs, const uint32_t *picks, unsigned count,
-                                  struct mbuf_reset reset, uint16_t mark, uint32_t sequence)
+                                  mbuf_reset reset, uint16_t mark, uint32_t sequence)
 {
     uint8_t frame[MAX_FRAME] = {0};
     uint64_t bytes = 0;
@@ -224,10 +229,9 @@ static COLD uint64_t fill_chained(struct flow_set *set, struct rte_mbuf **mbufs,
     return bytes;
 }
 
-uint64_t flow_set_fill(struct flow_set *set, struct rte_mbuf **mbufs, unsigned count, uint16_t port, uint16_t mark,
-                       uint32_t sequence)
+static __rte_noinline uint64_t fill_picked(struct flow_set *set, struct rte_mbuf **mbufs, unsigned count,
+                                           mbuf_reset reset, uint16_t mark, uint32_t sequence)
 {
-    struct mbuf_reset reset = mbuf_reset_for(port);
     uint64_t bytes = 0;
     for (unsigned burst; count > 0; count -= burst, mbufs += burst, sequence += burst) {
         uint32_t picks[ORDER_BURST];
@@ -236,10 +240,7 @@ uint64_t flow_set_fill(struct flow_set *set, struct rte_mbuf **mbufs, unsigned c
         if (unlikely(MAX(set->longest, SHAPE_ALIGNMENT) > raw_room(mbufs[0]))) {
             bytes += fill_chained(set, mbufs, picks, burst, reset, mark, sequence);
         } else if (set->plain) {
-            if (mark)
-                fill_plain(set, mbufs, picks, burst, reset, mark, sequence);
-            else
-                fill_plain(set, mbufs, picks, burst, reset, 0, 0);
+            fill_plain(set, mbufs, picks, 0, burst, reset, mark, sequence);
             bytes += burst * set->longest;
         } else if (set->spec->ipv6) {
             bytes += fill_any(set, mbufs, picks, burst, reset, true, mark, sequence);
@@ -248,4 +249,14 @@ uint64_t flow_set_fill(struct flow_set *set, struct rte_mbuf **mbufs, unsigned c
         }
     }
     return bytes;
+}
+
+uint64_t flow_set_fill(struct flow_set *set, struct rte_mbuf **mbufs, unsigned count, uint16_t port, uint16_t mark,
+                       uint32_t sequence)
+{
+    uint32_t first;
+    if (!set->plain || raw_room(mbufs[0]) < SHAPE_ALIGNMENT || !flow_order_next_run(&set->order, count, &first))
+        return fill_picked(set, mbufs, count, mbuf_reset_for(port), mark, sequence);
+    fill_plain(set, mbufs, NULL, first, count, mbuf_reset_for(port), mark, sequence);
+    return count * set->longest;
 }

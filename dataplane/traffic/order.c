@@ -127,6 +127,8 @@ void flow_order_next(struct flow_order *order, uint32_t *picks, unsigned count, 
         return;
     }
     take_in_turn(order, picks, count);
+    for (unsigned i = 0; unlikely(order->first_pass) && i < count; i++)
+        __builtin_prefetch((const char *)table + picks[i] * entry_bytes);
     const char *next = (const char *)table + order->position * entry_bytes;
     for (size_t offset = 0; offset < count * entry_bytes; offset += CACHE_LINE)
         __builtin_prefetch(next + offset);

@@ -30,3 +30,13 @@ void flow_order_clear(struct flow_order *order);
 
 /* Picks up to ORDER_BURST flows, and prefetches the entries in `table` of those that come after them. */
 void flow_order_next(struct flow_order *order, uint32_t *picks, unsigned count, const void *table, size_t entry_bytes);
+
+/* The quick way, if the next flows are simply those from *first on. */
+INLINE bool flow_order_next_run(struct flow_order *order, unsigned count, uint32_t *first)
+{
+    if (order->distribution != DISTRIBUTION_UNIFORM || order->first_pass || order->position + count >= order->flows)
+        return false;
+    *first = order->position;
+    order->position += count;
+    return true;
+}

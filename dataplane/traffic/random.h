@@ -24,19 +24,15 @@ static inline double draw_unit(uint64_t *state)
     return (double)((draw(state) >> 11) + 1) * 0x1p-53;
 }
 
-/* The place of `index` in a shuffle of 0 to count - 1, without storing the shuffle. Every step permutes the
- * enclosing power of two, and a result that is too large goes round again. */
+/* The place of `index` in a shuffle of 0 to count - 1, without storing the shuffle. Each set bit of `count` stands for
+ * a block of that size, and each step below permutes such a block. */
 static inline uint64_t shuffled(uint64_t index, uint64_t count, uint64_t key)
 {
-    if (count < 2)
-        return 0;
-    unsigned bits = 64 - __builtin_clzll(count - 1);
-    uint64_t mask = UINT64_MAX >> (64 - bits);
-    do {
-        for (unsigned round = 0; round < 3; round++) {
-            index = (index * GOLDEN_RATIO + (key >> round * 16)) & mask;
-            index ^= index >> (bits + 1) / 2;
-        }
-    } while (index >= count);
-    return index;
+    unsigned bits = 63 - __builtin_clzll(index ^ count);
+    uint64_t mask = (UINT64_C(1) << bits) - 1, place = index;
+    for (unsigned round = 0; round < 3; round++) {
+        place = (place * GOLDEN_RATIO + (key >> round * 16)) & mask;
+        place ^= place >> (bits + 1) / 2;
+    }
+    return (index & ~mask) | place;
 }

@@ -15,7 +15,7 @@ static uint64_t offered_by(const struct tester *tester, const struct trial *tria
     const struct sender *sender = &trial->senders[stream];
     if (!sender->runs)
         return sender->made;
-    return MAX(schedule_count(&sender->schedule, trial_time(tester, trial)), sender->numbered);
+    return schedule_count(&sender->schedule, trial_time(tester, trial));
 }
 
 /* Pairs of a bucket's lowest value and its count. */
@@ -82,8 +82,8 @@ static void report_senders(json_t *report, json_t *counters, const struct tester
         }
         if (trial->load.latency)
             add(report, "probes_sent", probes_below(trial, offered));
-        duration =
-            MAX(duration, sender->finished ? sender->stopped : MIN(trial_time(tester, trial), trial->load.duration));
+        duration = MAX(duration,
+                       sender->finished ? sender->stopped : RTE_MIN(trial_time(tester, trial), trial->load.duration));
         lateness = MAX(lateness, sender->worst_lateness);
     }
     add(report, "duration_ns", duration);

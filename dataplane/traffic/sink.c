@@ -79,8 +79,8 @@ static unsigned take_run(const struct tester *tester, const struct trial *trial,
 }
 
 /* An ICMP error quotes the packet that it is about, tag and all, so answers are told by their headers. */
-static unsigned take_tagged(const struct tester *tester, const struct trial *trial, struct tally *tally,
-                            struct rte_mbuf *const *mbufs, unsigned count, bool answers, uint64_t time)
+static __rte_noinline unsigned take_tagged(const struct tester *tester, const struct trial *trial, struct tally *tally,
+                                           struct rte_mbuf *const *mbufs, unsigned count, bool answers, uint64_t time)
 {
     uint64_t first = 0;
     unsigned length = 0, fresh = 0;

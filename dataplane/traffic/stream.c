@@ -5,8 +5,8 @@
 #define FLOOD_CHECK_TIME (20 * MICROSECOND)
 enum { MOST_POLLS_UNCHECKED = 64 };
 
-static uint64_t fill_captured(struct stream *stream, const struct trial *trial, struct rte_mbuf **mbufs, unsigned count,
-                              uint64_t sequence)
+static __rte_noinline uint64_t fill_captured(struct stream *stream, const struct trial *trial, struct rte_mbuf **mbufs,
+                                             unsigned count, uint64_t sequence)
 {
     const struct tester *tester = stream->tester;
     bool probing = trial->tagging == TAG_PROBES;
@@ -60,7 +60,7 @@ static void finish(struct sender *sender, uint64_t time)
     sender->finished = true;
 }
 
-static unsigned send_flood(struct stream *stream, const struct trial *trial, struct sender *sender,
+INLINE unsigned send_flood(struct stream *stream, const struct trial *trial, struct sender *sender,
                            struct rte_mbuf **mbufs, unsigned most)
 {
     uint64_t sequence = sender->made;
@@ -90,7 +90,7 @@ static unsigned send_late(struct stream *stream, const struct trial *trial, stru
                           struct rte_mbuf **mbufs, unsigned most, uint64_t time)
 {
     uint64_t sequence = sender->made;
-    unsigned count = MIN(most, schedule_count(&sender->schedule, time) - sequence);
+    unsigned count = RTE_MIN(most, schedule_count(&sender->schedule, time) - sequence);
     if (count > 0 && make_packets(stream, trial, sender, mbufs, count, sequence))
         sender->worst_lateness = MAX(sender->worst_lateness, time - schedule_due(&sender->schedule, sequence));
     set_numbered(sender, sender->made);
@@ -119,7 +119,7 @@ static void admit(struct sender *sender, unsigned ring, uint64_t arrived)
 static unsigned send_from_ring(struct stream *stream, const struct trial *trial, struct sender *sender,
                                struct rte_mbuf **mbufs, unsigned most, uint64_t time)
 {
-    admit(sender, stream->ring, MAX(schedule_count(&sender->schedule, time), sender->numbered));
+    admit(sender, stream->ring, RTE_MAX(schedule_count(&sender->schedule, time), (uint64_t)sender->numbered));
     unsigned taken = 0;
     while (taken < most && sender->run_count > 0) {
         struct run *run = &sender->runs[sender->first_run];
@@ -138,6 +138,19 @@ static unsigned send_from_ring(struct stream *stream, const struct trial *trial,
     return taken;
 }
 
+static __rte_noinline unsigned send_by_clock(struct stream *stream, const struct trial *trial, struct sender *sender,
+                                             struct rte_mbuf **mbufs, unsigned most)
+{
+    uint64_t now = stream->tester->clock();
+    if (now < trial->start)
+        return 0;
+    if (trial->load.rate == 0)
+        return send_flood(stream, trial, sender, mbufs, most);
+    if (stream->ring)
+        return send_from_ring(stream, trial, sender, mbufs, most, now - trial->start);
+    return send_late(stream, trial, sender, mbufs, most, now - trial->start);
+}
+
 unsigned stream_send(struct stream *stream, struct rte_mbuf **mbufs, unsigned most)
 {
     const struct trial *trial = follow_trial(stream->tester, &stream->trial);
@@ -148,15 +161,7 @@ unsigned stream_send(struct stream *stream, struct rte_mbuf **mbufs, unsigned mo
         return 0;
     if (trial->load.rate == 0 && likely(sender->made > 0))
         return send_flood(stream, trial, sender, mbufs, most);
-
-    uint64_t now = stream->tester->clock();
-    if (now < trial->start)
-        return 0;
-    if (trial->load.rate == 0)
-        return send_flood(stream, trial, sender, mbufs, most);
-    if (stream->ring)
-        return send_from_ring(stream, trial, sender, mbufs, most, now - trial->start);
-    return send_late(stream, trial, sender, mbufs, most, now - trial->start);
+    return send_by_clock(stream, trial, sender, mbufs, most);
 }
 
 uint64_t stream_next_due(const struct stream *stream)

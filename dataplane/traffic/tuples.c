@@ -53,8 +53,10 @@ void tuple_space_clear(struct tuple_space *space)
 static uint128 rotated(struct range range, uint64_t digit, uint64_t state)
 {
     uint128 span = range.last - range.first;
-    if (span <= UINT32_MAX)
-        return range.first + ((draw(&state) >> 1) + digit) % ((uint64_t)span + 1);
+    if (span <= UINT32_MAX) {
+        uint64_t size = span + 1, offset = ((draw(&state) >> 32) * size >> 32) + digit;
+        return range.first + offset - (size & -(uint64_t)(offset >= size));
+    }
     uint128 offset = (uint128)draw(&state) << 64;
     offset += draw(&state) >> 1;
     offset += digit;
@@ -65,7 +67,8 @@ struct tuple tuple_numbered(const struct tuple_space *space, uint64_t number)
 {
     /* Each round visits every rule once, in an order of its own that no branch predictor can learn. */
     uint64_t rules = space->rules->len, round = number / rules;
-    uint64_t chosen = shuffled(number % rules, rules, scramble(space->key + round));
+    uint64_t key = scramble(space->key + round);
+    uint64_t chosen = rules == 1 ? 0 : (shuffled(number % rules, rules, key) + (key >> 32)) % rules;
     struct tuple_rule rule = g_array_index(space->rules, struct tuple_rule, chosen);
     if (space->destinations) {
         uint64_t route = scramble(space->key ^ number) % space->destinations->len;
