@@ -3,10 +3,11 @@
 #include <stdarg.h>
 #include <stddef.h>
 
-#include <cmocka.h>
-
 #include "filter/matcher.h"
 #include "filter/rules.h"
+
+/* Last, since it makes `fail` a macro. */
+#include <cmocka.h>
 
 /* A packet's transport bytes, which random rules test in overlapping fields. */
 enum { BYTES = 8 };
