@@ -39,7 +39,7 @@ class Machine:
             return None
 
     def write(self, path: str | Path, text: str) -> None:
-        with open(os.open(self.root / path, os.O_WRONLY | os.O_TRUNC), "w") as file:
+        with os.fdopen(os.open(self.root / path, os.O_WRONLY | os.O_TRUNC), "w") as file:
             file.write(text + "\n")
 
     def glob(self, pattern: str) -> list[Path]:

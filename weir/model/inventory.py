@@ -72,10 +72,10 @@ class LabPort(Model):
 class LabHost(Model):
     """Each field is the host variable `weir_<field>`."""
 
-    ports: dict[Annotated[str, Field(pattern=r"^[\w.-]{1,40}$")], LabPort] = {}
+    ports: dict[Annotated[str, Field(pattern=r"^[\w.-]{1,40}$")], LabPort] = Field({})
     cpus: Annotated[list[int], BeforeValidator(cpu_list)] | None = None
     """The CPUs that Weir's processes may use."""
-    tools: dict[str, str] = {}
+    tools: dict[str, str] = Field({})
     """Paths of outside programs on that host."""
 
     @model_validator(mode="after")
