@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path[0] = str(Path(__file__).resolve().parent.parent / "tests")
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
 from simulated_runs import ab_run, latency, noisy_side, trial, write_run
 

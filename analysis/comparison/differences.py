@@ -6,7 +6,6 @@ from weir.analysis import text
 from weir.model.run import Manifest
 
 _PRESENTATION = {"description", "figures", "expect", "compare", "notes", "quick", "units"}
-_PROCESSOR = ("cpu", "cpu_model", "cpu.model")
 
 
 class Difference(NamedTuple):
@@ -36,5 +35,4 @@ def _settings(manifest: Manifest) -> dict[str, str]:
 
 
 def _processors(manifest: Manifest) -> str:
-    facts = (fact for host in manifest.hosts.values() for fact in text.flatten(host))
-    return ", ".join(sorted({value for name, value in facts if name in _PROCESSOR}))
+    return ", ".join(sorted({str(facts["cpu"]) for facts in manifest.hosts.values() if "cpu" in facts}))

@@ -94,7 +94,7 @@ def test_the_report_is_ordered_self_contained_and_escaped(tmp_path, monkeypatch)
         "Checks: 1 failed",
         "with mode=plain",
         "data:image/png",
-        "17 trials</p>",
+        "<p>17 trials</p>",
         "&lt;script&gt;fell short",
         "weir run x",
     ]

@@ -110,3 +110,13 @@ def test_a_damaged_record_is_named_and_a_torn_or_newer_one_is_no_obstacle(tmp_pa
     file.write_text(json.dumps(good) + "\n" + json.dumps(good | {"offered": "many"}) + "\n")
     with pytest.raises(BadInput, match="record 2: offered"):
         weir.load(tmp_path)
+
+
+def test_histograms_of_different_layouts_merge_and_a_damaged_one_is_named():
+    coarse = HdrHistogram(1000, 10**8, 2)
+    parts = [Histogram.decode(coarse.encode().decode()), Histogram.decode(latency([10] * 3).histogram)]
+    coarse.record_value(500_000, 2)
+    merged = Histogram.merge([*parts, Histogram.decode(coarse.encode().decode())])
+    assert (merged.total, merged.at([60, 61]).tolist()) == (5, pytest.approx([10, 500], rel=0.01))
+    with pytest.raises(BadInput, match="damaged latency histogram"):
+        Histogram.decode(latency([10]).histogram[:-8])
