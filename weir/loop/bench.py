@@ -68,14 +68,15 @@ class Bench:
         sampled: Sampled | None = None,
         reuse: bool = True,
         saturating: bool = False,
+        rest: float = 0,
     ) -> Trial:
         """`saturating` says that the load is meant to be more than the device can take."""
-        load = replace(load, drain_s=max(load.drain_s, self.setup.drain))
+        load = replace(load, drain_s=self.setup.drain)
         asked = f"{purpose}, {load.duration_s:g} s, {f'{load.pps:.9g} pps' if load.pps else 'flood'}"
         asked += f", {load.packets} frames" if load.packets else ""
         trial = self.journal.recall(self.key, self.repeat, self.measure, asked) if reuse else None
         if trial is None:
-            trial = self._run(load, sampled)
+            trial = self._run(load, sampled, max(rest, self.setup.rest))
             trial.purpose, trial.measure, trial.repeat, trial.key = purpose, self.measure, self.repeat, self.key
             trial.factors = self.levels | ({} if level is None else {LOAD: level})
             trial.details["asked"] = asked
@@ -145,10 +146,10 @@ class Bench:
     def pps(self, load: LoadValue, of: str) -> float:
         return load.value * self.rate(of).pps if load.relative else load.value
 
-    def _run(self, load: Load, sampled: Sampled | None) -> Trial:
+    def _run(self, load: Load, sampled: Sampled | None, rest: float) -> Trial:
         fresh = self.rig is None
         self.rig = self.rig or self._stack.enter_context(self.start())
-        trial = self.rig.trial(load, sampled)
+        trial = self.rig.trial(load, sampled, rest)
         if fresh:
             trial.details["commands"] = self.rig.commands()
         if trial.valid and self.rig.generator and (faults := list(validity.faults(trial, load, self.setup))):
@@ -162,7 +163,9 @@ class Bench:
         # A device that drops by design has still kept up if it took in all that was sent.
         accepted = trial.counters.get(f"{self.setup.first_role}.received", 0) if len(self.setup.cast) == 1 else 0
         if max(accepted, trial.received) >= (1 - NO_LOSS) * trial.offered:
-            return f"the device kept up with {'the line rate' if trial.intended_pps else 'all the generator could send'}"
+            return (
+                f"the device kept up with {'the line rate' if trial.intended_pps else 'all the generator could send'}"
+            )
         if self.ceiling_pps and received_pps(trial) >= NEAR_CEILING * self.ceiling_pps:
             return f"at the generator's ceiling of {self.ceiling_pps / 1e6:.3g} Mpps"
         return None

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from weir.agent import HostLost
+from weir.generators import Load
 from weir.loop import measures, stage
 from weir.loop.bench import PROBE_S, Bench, received_pps
 from weir.loop.journal import Journal
@@ -16,7 +17,6 @@ from weir.loop.observers import Observer
 from weir.loop.preflight import Job
 from weir.loop.rig import Rig
 from weir.loop.status import Progress
-from weir.generators import Load
 from weir.model.duration import measures_of, repeat_seconds
 from weir.model.errors import TestbedError
 from weir.model.plan import Case, Plan

@@ -49,10 +49,17 @@ def describe(plan: Plan, jobs: Sequence[Job], testbed: Testbed, versions: dict[s
         cases=[case.levels for case in cases],
         method=_common_method(running or cases),
         hosts={name: _facts(host, testbed) for name, host in testbed.hosts.items()},
-        versions={"weir": version(), **versions, **{each: metadata.version(each) for each in ("ansible-core", "MLRsearch")}},
+        versions={
+            "weir": version(),
+            **versions,
+            **{each: metadata.version(each) for each in ("ansible-core", "MLRsearch")},
+        },
         metrics=_UNITS | readings | sweep.units,
         link_gbps=rate and rate / 1e9,
-        notes=[*sweep.notes, *departures([case.setup for case in running], kind, bool(rate or rates - {None}), sweep.repeats)],
+        notes=[
+            *sweep.notes,
+            *departures([case.setup for case in running], kind, bool(rate or rates - {None}), sweep.repeats),
+        ],
     )
 
 

@@ -98,7 +98,9 @@ class Preflight:
         for name, role in case.setup.cast.items():
             for path in filter(None, [role.config, *role.files.values()]):
                 if not path.is_file():
-                    raise case.refuse_role(name, "config" if path == role.config else "files", f"no step made {path.name}")
+                    raise case.refuse_role(
+                        name, "config" if path == role.config else "files", f"no step made {path.name}"
+                    )
 
     def _check_generator(self, case: Case, sites: dict[str, Site]) -> list[str]:
         if not (generator := stage.make_generator(case, self.testbed, sites)):
@@ -137,7 +139,11 @@ class Preflight:
 
     def _check_measures(self, case: Case) -> None:
         for name, measure in case.setup.measures.items():
-            if isinstance(measure, Loaded | BackToBack) and measure.of == "line_rate" and not self.testbed.line_rate(case):
+            if (
+                isinstance(measure, Loaded | BackToBack)
+                and measure.of == "line_rate"
+                and not self.testbed.line_rate(case)
+            ):
                 cause = "no line rate is known: set `link_rate`, or the ports' `speed` in the inventory"
                 raise case.refuse(("measures", name, "of"), cause)
             events = measure.events if isinstance(measure, Sampled) else []

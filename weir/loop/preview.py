@@ -23,7 +23,9 @@ def preview(request: Request) -> None:
     table = Table(*plan.sweep.factors, "roles", "measures", "time", box=box.SIMPLE_HEAD, show_edge=False)
     for case in plan.cases[:MAX_ROWS]:
         measures = case.setup.skip or ", ".join(_brief(name, each) for name, each in case.setup.measures.items())
-        table.add_row(*map(as_text, case.levels.values()), ", ".join(case.setup.cast), measures, clock(plan.seconds([case])))
+        table.add_row(
+            *map(as_text, case.levels.values()), ", ".join(case.setup.cast), measures, clock(plan.seconds([case]))
+        )
     testbed = " and ".join(dict.fromkeys(case.setup.testbed for case in plan.cases))
     console = Console(markup=False, highlight=False, emoji=False, width=None if Console().is_terminal else 200)
     where = "the inventory's testbed" if request.inventory and not request.testbed else f"the {testbed} testbed"

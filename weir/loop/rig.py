@@ -49,9 +49,9 @@ class Rig:
             if (missing := VISITS_PER_FLOW * self.setup.traffic.flows - sent) > 0:
                 self.generator.run(Load(LONGEST_WARMUP_S, packets=missing))
 
-    def trial(self, load: Load, sampled: Sampled | None = None) -> Trial:
+    def trial(self, load: Load, sampled: Sampled | None = None, rest: float = 0) -> Trial:
         """Counters are read only while no frame is on its way. A failure gives an invalid trial, marked `fatal`."""
-        time.sleep(self.setup.rest)
+        time.sleep(rest)
         started_at, clock = time.time(), time.monotonic()
         try:
             before = self._snapshot()
@@ -133,7 +133,9 @@ class Rig:
             reason=counts.invalid,
             latency=counts.latency,
             counters=dict(counts.counters),
-            metrics=readings.derive(self.setup.metrics, before.metrics, after.metrics, counts.duration_s, counts.offered),
+            metrics=readings.derive(
+                self.setup.metrics, before.metrics, after.metrics, counts.duration_s, counts.offered
+            ),
             details=counts.details | self._placement(),
         )
         for name, now in after.counters.items():

@@ -58,7 +58,7 @@ class Script:
         names = list(self.rig.setup.metrics)
         if not (generated or names or self.happened):
             return None
-        base = generated or Timeline(time_s=[at for at, _ in self.samples[1:]], values={})
+        base = generated or Timeline(time_s=[at for at, _ in self.samples[:-1]], values={})
         rows = []
         for index, ((then, before), (now, after)) in enumerate(zip(self.samples, self.samples[1:], strict=False)):
             offered_mpps = (base.values.get("offered_mpps", [])[index:] or [0])[0] or 0

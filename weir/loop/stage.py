@@ -86,7 +86,7 @@ def looped(case: Case, testbed: Testbed) -> Iterator[Rig]:
         stack.callback(_quietly, generator.close)
         generator.prepare()
         generator.open()
-        rig = Rig(case.setup.model_copy(update={"metrics": {}, "rest": 0}), generator, {})
+        rig = Rig(case.setup.model_copy(update={"metrics": {}}), generator, {})
         rig.warm_up()
         yield rig
 

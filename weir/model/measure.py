@@ -127,7 +127,7 @@ class BackToBack(Measure):
 
     kind: Literal["back_to_back"] = "back_to_back"
     duration: Seconds = 2
-    """From the start of one burst to the next, at least."""
+    """The pause before each burst, in which the buffer empties."""
     longest: Seconds = 30
     """The longest burst to try."""
     searches: int = Field(50, ge=1, le=1000)

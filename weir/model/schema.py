@@ -48,11 +48,20 @@ def reference_text() -> str:
     schema = Scenario.model_json_schema()
     lines = ["# Scenario reference", "", "Written by `weir schema --markdown`. [Scenarios](scenarios.md) is the guide."]
     for name, definition in {"Scenario": schema, **schema["$defs"]}.items():
-        lines += ["", f"## {name}", "", *[" ".join(definition.get("description", "").split()), ""][: 2 * ("description" in definition)]]
+        lines += [
+            "",
+            f"## {name}",
+            "",
+            *[" ".join(definition.get("description", "").split()), ""][: 2 * ("description" in definition)],
+        ]
         lines += ["| Key | Value | Default | Meaning |", "|---|---|---|---|"]
         for key, field in definition["properties"].items():
             default = field.get("default")
-            shown = "" if default is None or isinstance(default, dict) or default in ([], "") else f"`{json.dumps(default)}`"
+            shown = (
+                ""
+                if default is None or isinstance(default, dict) or default in ([], "")
+                else f"`{json.dumps(default)}`"
+            )
             required = key in definition.get("required", []) and name != "Scenario"
             cells = [f"`{key}`", _kind(field), "required" if required else shown, field.get("description", "")]
             lines.append("| " + " | ".join(" ".join(cell.split()).replace("|", "\\|") for cell in cells) + " |")
@@ -68,7 +77,9 @@ def _kind(field: dict[str, Any]) -> str:
     if members := field.get("anyOf") or field.get("oneOf"):
         kinds = list(dict.fromkeys(_kind(member) for member in members if member.get("type") != "null"))
         return "level" if {"boolean", "number", "text"} <= set(kinds) else " or ".join(kinds)
-    inner = field.get("items") or next(iter(field.get("patternProperties", {}).values()), field.get("additionalProperties"))
+    inner = field.get("items") or next(
+        iter(field.get("patternProperties", {}).values()), field.get("additionalProperties")
+    )
     kind = field.get("type", "anything")
     kinds = [kind] if isinstance(kind, str) else kind
     words = " or ".join({"string": "text", "array": "list", "object": "mapping"}.get(each, each) for each in kinds)

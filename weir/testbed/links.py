@@ -38,7 +38,13 @@ class Namespaces:
         return self._holders[name].pid
 
     def _nsenter(self, pid: int, *kinds: str) -> list[str]:
-        return ["nsenter", "--target", str(pid), *kinds, *([] if self.host.is_root else ["-U", "--preserve-credentials"])]
+        return [
+            "nsenter",
+            "--target",
+            str(pid),
+            *kinds,
+            *([] if self.host.is_root else ["-U", "--preserve-credentials"]),
+        ]
 
 
 def mac(link: int, side: int) -> str:

@@ -15,8 +15,6 @@ from weir.model.role import GENERATOR, Link, Placed
 from weir.testbed import cores, links
 from weir.testbed.cores import Skipped
 
-__all__ = ["ONE_HOST", "Skipped", "Testbed"]
-
 ONE_HOST = ("replay", "local")
 
 
@@ -117,7 +115,9 @@ class Testbed:
             self._plug(site, near, far)
         return site
 
-    def _add_ports(self, case: Case, wiring: list[Link], sites: Mapping[str, Site]) -> dict[int, tuple[str, Site, Site]]:
+    def _add_ports(
+        self, case: Case, wiring: list[Link], sites: Mapping[str, Site]
+    ) -> dict[int, tuple[str, Site, Site]]:
         """Returns the links within a host: the kind of each, and its ends in the order in which they start."""
         cables, inner = self.cables(case, sites), {}
         for number, link in enumerate(wiring):

@@ -29,9 +29,9 @@ def back_to_back(bench: Bench, measure: BackToBack) -> None:
     longest = max(1, int(top * measure.longest))
 
     def burst(frames: int) -> Trial:
-        load = Load(2 * measure.longest + 1, paced, packets=frames, drain_s=max(0, measure.duration - frames / top))
+        load = Load(2 * measure.longest + 1, paced, packets=frames)
         for _ in range(TRIES):
-            if (trial := bench.trial(load, "search")).valid:
+            if (trial := bench.trial(load, "search", rest=measure.duration)).valid:
                 break
         return trial
 

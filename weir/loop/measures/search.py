@@ -92,7 +92,9 @@ def _search_goal(measure: Search, goal: Goal) -> Any:
     )
 
 
-def _judge(result: Any, goal: Any, measurer: _Measurer, lowest: float, finished: bool) -> tuple[Rate | None, str | None]:
+def _judge(
+    result: Any, goal: Any, measurer: _Measurer, lowest: float, finished: bool
+) -> tuple[Rate | None, str | None]:
     upper = result.relevant_upper_bound
     above = measurer.trials[min(measurer.trials, key=lambda load: abs(load - float(upper)))] if upper else []
     lossy = sum(loss(trial) > goal.loss_ratio for trial in above)
