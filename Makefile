@@ -4,13 +4,16 @@ BIN := .venv/bin
 UV := $(BIN)/uv --quiet --system-certs
 C_FILES = $(shell find dataplane $(wildcard examples) -name '*.[ch]')
 
-.PHONY: all demo test lint lint-c lint-python tidy sanitized test-c test-python format lock clean
+.PHONY: all demo notebook test lint lint-c lint-python tidy sanitized test-c test-python format lock clean
 
 all: .venv/run.stamp
 	@tools/build-dataplane build/release .venv
 
 demo: all
 	$(BIN)/ansible-playbook playbooks/run.yml -e scenario=scenarios/demo.yml
+
+notebook: .venv/notebook.stamp
+	$(BIN)/jupyter lab --ServerApp.root_dir=. --LabApp.default_url=/lab/tree/notebooks/first-look.ipynb
 
 test: lint test-c test-python
 
@@ -70,4 +73,8 @@ build/packages.stamp: requirements/debian-build.txt
 .venv/check.stamp: .venv/run.stamp requirements/debian-check.txt
 	@tools/install-packages requirements/debian-check.txt
 	$(UV) pip install -p .venv -c requirements/python.lock --group check
+	@touch $@
+
+.venv/notebook.stamp: .venv/run.stamp
+	$(UV) pip install -p .venv -c requirements/python.lock -r pyproject.toml --extra notebook
 	@touch $@

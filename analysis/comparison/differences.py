@@ -23,7 +23,9 @@ def differences(base: Manifest, new: Manifest) -> list[Difference]:
     found = []
     for name in old | current:
         if old.get(name) != current.get(name):
-            decisive = name in ("testbed", "quick", "processors") or name.startswith("method.")
+            # A setting that a factor sweeps is not part of the method, so with other levels it may be on one side only.
+            method = name.startswith("method.") and (base.factors == new.factors or (name in old and name in current))
+            decisive = method or name in ("testbed", "quick", "processors")
             found.append(Difference(name, old.get(name, "–"), current.get(name, "–"), decisive))
     return sorted(found, key=lambda each: not each.decisive)
 

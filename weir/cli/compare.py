@@ -82,7 +82,7 @@ def ab(
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="As for `weir run`.")
     ] = None,
-    inventory: Annotated[Path | None, typer.Option("--inventory", "-i", help="As for `weir run`.")] = None,
+    inventory: Annotated[list[str] | None, typer.Option("--inventory", "-i", help="As for `weir run`.")] = None,
     repository: Annotated[Path, typer.Option(metavar="DIR", help="Where the revisions are.")] = Path(),
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder.")] = None,
     markdown: MarkdownFile = None,
@@ -93,7 +93,8 @@ def ab(
     """Interleave two builds or configurations, and repeat each case until it is decided. Exits as `compare` does."""
     from pydantic import ValidationError
 
-    from weir.loop.launch import Request, launch
+    from weir.loop.launch import launch
+    from weir.loop.request import Request
     from weir.model.compare import Compare
 
     wanted: dict[str, Any] = {"factor": factor or _BUILD, "metric": _split(metric) or [], "budget": budget}
@@ -105,7 +106,7 @@ def ab(
     sides = [f"{factor}={base},{new}"] if factor else _sides(base, new, repository)
     out = out or Path("results") / f"{Path(scenario).stem}-ab-{time.strftime('%Y%m%d-%H%M%S')}"
     changes = [*(settings or []), *sides, f"compare={spec.model_dump_json(exclude_none=True)}"]
-    code = launch(Request(scenario=scenario, out=out, settings=changes, inventory=inventory))
+    code = launch(Request(scenario=scenario, out=out, settings=changes, inventory=inventory or []))
     if code in (0, 1) and (markdown or junit or json or html):
         from weir.analysis.comparison import declared_comparison
         from weir.analysis.run import Run
