@@ -28,3 +28,12 @@ void packets_free(struct rte_mbuf **mbufs, unsigned count);
 /* A pool whose mbufs have room for annotations. `for_dma` keeps each buffer physically contiguous, which a NIC needs,
  * and which halves the speed of a virtual device on a host without hugepages. */
 struct rte_mempool *pool_new(unsigned count, unsigned data_room, unsigned cache, int socket, bool for_dma);
+
+/* Makes packet_new's buffers fit for a NIC. Call it before the first packet is made. */
+void buffers_require_dma(void);
+
+/* Whether any packet has had a buffer from the heap, as those too long for a pool do. No device can be given one. */
+extern _Atomic bool heap_buffers_used;
+
+/* Replaces such a packet with a chain of segments from `pool`. On failure it is untouched. */
+bool packet_to_segments(struct rte_mbuf **mbuf, struct rte_mempool *pool);

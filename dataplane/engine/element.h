@@ -136,6 +136,9 @@ unsigned element_pull(struct element *element, unsigned port, struct rte_mbuf **
 /* Prints "name: message" on standard error. */
 void element_warn(const struct element *element, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Set by an element that could not read or write all of a file, so that weir-dp exits with a failure. */
+extern _Atomic bool files_failed;
+
 void register_class(const struct element_class *class);
 
 /* ELEMENT(queue, "Queue", .help = ..., ...) declares a class whose state is a `struct queue`. */

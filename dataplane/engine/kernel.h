@@ -65,14 +65,16 @@ struct detour {
 };
 
 void pass_dispatch(struct element *const *members, uint64_t usual, struct rte_mbuf **mbufs, unsigned count,
-                   const struct detour *detours, unsigned detour_count);
+                   struct detour *detours, unsigned detour_count);
 
 /* The loop of every pass, fused or not. `body` is an expression in `i` that gives packet i's exit. A batch that all
- * takes the `usual` one costs nothing to sort. */
-#define RUN_PASS(members, usual, mbufs, count, i, body)                                              \
+ * takes the `usual` one costs nothing to sort. `setup` runs again after packets have gone on, since a handler may
+ * have run meanwhile. */
+#define RUN_PASS(members, usual, mbufs, count, i, setup, body)                                              \
     for (unsigned first_ = 0, i = 0; i < (count); first_ = i) {                                      \
         struct detour detours_[BATCH_MAX];                                                           \
-        unsigned detour_count_ = 0;                                                                  \
+        unsigned detour_count_ = 0; \
+        setup;                                                                  \
         for (; i < (count); i++) {                                                                   \
             uint64_t exit_ = (body);                                                                 \
             if (likely(exit_ == (usual)))                                                            \
@@ -111,7 +113,7 @@ void pass_dispatch(struct element *const *members, uint64_t usual, struct rte_mb
         const struct name *self = element->state;                                                                  \
         struct step step = {.element = element, .local = element_local(element), .port = port};                    \
         preparation;                                                                                               \
-        RUN_PASS(&element, UINT64_C(0), mbufs, count, i, name##_once(self, &step, mbufs[i], i))                    \
+        RUN_PASS(&element, UINT64_C(0), mbufs, count, i, (void)0, name##_once(self, &step, mbufs[i], i))                    \
     }
 #endif
 

@@ -1,0 +1,63 @@
+/* Sends on a batch whose packets left a pass by different exits. */
+#include "engine/kernel.h"
+
+enum { ROOM_STEP = 128 };
+
+/* The kernel does not say which end it needs, or how much, so both double until it is content or nothing fits. */
+static void retry_with_room(struct element *element, unsigned port, struct rte_mbuf *mbuf)
+{
+    struct packet p = packet_open(mbuf);
+    if (packet_make_room(&mbuf, 2 * packet_headroom(&p) + ROOM_STEP, 2 * packet_tailroom(&p) + ROOM_STEP))
+        element->class->push(element, port, &mbuf, 1);
+    else
+        element_drop(element, NO_BUFFER, &mbuf, 1);
+}
+
+static void leave(struct element *const *members, uint64_t exit, struct rte_mbuf **mbufs, unsigned count)
+{
+    struct element *element = members[exit >> 56];
+    unsigned port = exit >> 32 & 0xffffff;
+    int verdict = (int)exit;
+
+    if (verdict >= 0)
+        element_push(element, verdict, mbufs, count);
+    else if (verdict == SLOW)
+        element->class->slow(element, port, mbufs[0]);
+    else if (verdict == NO_ROOM)
+        retry_with_room(element, port, mbufs[0]);
+    else if (verdict <= FIRST_REJECT)
+        element_reject(element, FIRST_REJECT - verdict, mbufs, count);
+    else if (verdict <= FIRST_DROP)
+        element_drop(element, FIRST_DROP - verdict, mbufs, count);
+}
+
+/* Each exit's packets go on together and in order. An exit that interrupted the pass is the last detour and the only
+ * one of its kind, so it goes last. */
+void pass_dispatch(struct element *const *members, uint64_t usual, struct rte_mbuf **mbufs, unsigned count,
+                   struct detour *detours, unsigned detour_count)
+{
+    struct rte_mbuf *group[BATCH_MAX];
+    unsigned size = 0;
+    for (unsigned i = 0, next = 0; i < count; i++) {
+        bool detoured = next < detour_count && detours[next].index == i;
+        group[size] = mbufs[i];
+        size += !detoured;
+        next += detoured;
+    }
+    leave(members, usual, group, size);
+
+    while (detour_count) {
+        uint64_t exit = detours[0].exit;
+        unsigned left = 0;
+        size = 0;
+        for (unsigned i = 0; i < detour_count; i++) {
+            struct detour detour = detours[i];
+            group[size] = mbufs[detour.index];
+            detours[left] = detour;
+            size += detour.exit == exit;
+            left += detour.exit != exit;
+        }
+        detour_count = left;
+        leave(members, exit, group, size);
+    }
+}
