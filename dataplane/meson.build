@@ -38,13 +38,21 @@ foreach path : run_command(list_sources, check: true).stdout().split()
   endif
 endforeach
 
+# Kernels are compiled again at load time, against the same headers.
+include_flags = []
+foreach flag : run_command('pkg-config', '--cflags', 'libdpdk', 'glib-2.0', 'jansson', check: true).stdout().split()
+  include_flags += flag.startswith('-m') ? [] : [flag]
+endforeach
+build_info = configuration_data()
+build_info.set_quoted('WEIR_VERSION', meson.project_version())
+build_info.set_quoted('WEIR_INCLUDE_FLAGS', ' '.join(include_flags))
+configure_file(output: 'build_info.h', configuration: build_info)
+
 core = static_library('weir', sources, dependencies: libraries)
 # Elements register themselves from constructors, which nothing refers to.
 weir = declare_dependency(link_whole: core, dependencies: libraries, include_directories: '.')
 
-if import('fs').exists('main.c')
-  executable('weir-dp', 'main.c', dependencies: weir, export_dynamic: true, install: true)
-endif
+executable('weir-dp', 'main.c', dependencies: weir, export_dynamic: true, install: true)
 
 subdir('replay')
 

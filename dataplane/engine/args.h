@@ -70,6 +70,15 @@ extern const struct arg_type arg_ether;      /* struct ether_address */
 extern const struct arg_type arg_port;       /* uint16_t in host order */
 extern const struct arg_type arg_protocol;   /* uint8_t */
 
+/* Searches the value of an arg_ip_list, which is NULL if it was not given. */
+INLINE bool ip_listed(const GArray *addresses, uint32_t address)
+{
+    for (unsigned i = 0; addresses && i < addresses->len; i++)
+        if (g_array_index(addresses, uint32_t, i) == address)
+            return true;
+    return false;
+}
+
 bool arg_given(const struct element *element, const char *keyword);
 
 /* The scope in which the element's addresses are looked up. */

@@ -76,11 +76,14 @@ void clock_simulate_until(uint64_t time)
     this_worker->now = simulated = MAX(simulated, time);
 }
 
-void cycles_spend(uint64_t cycles)
+uint64_t cycles_spend(uint64_t cycles)
 {
-    if (options.simtime)
+    if (options.simtime) {
         clock_simulate_until(simulated + cycles);
-    else
-        for (uint64_t end = rte_rdtsc() + cycles; cycles && rte_rdtsc() < end;)
-            ;
+        return cycles;
+    }
+    uint64_t start = rte_rdtsc(), spent = 0;
+    while (spent < cycles)
+        spent = rte_rdtsc() - start;
+    return spent;
 }

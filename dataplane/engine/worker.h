@@ -33,8 +33,8 @@ INLINE uint64_t time_recent(void)
 uint64_t cycles_now(void);
 uint64_t cycles_per_second(void);
 
-/* Spins for that many cycles. Under --simtime it moves the clock instead, by a nanosecond for each. */
-void cycles_spend(uint64_t cycles);
+/* Spins for at least that many cycles, and returns how many. Under --simtime it moves the clock by a nanosecond each. */
+uint64_t cycles_spend(uint64_t cycles);
 
 /* From --seed, so never for a secret. This is SplitMix64. */
 INLINE uint64_t random_next(void)

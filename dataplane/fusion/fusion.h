@@ -13,6 +13,11 @@ struct pass {
     unsigned usual_member, usual_port; /* where that path leaves the pass */
 };
 
+static inline bool needs_prepare(const struct element *element)
+{
+    return element->class->staged && !element->skips_prepare;
+}
+
 /* Returns struct passes, which the array owns. */
 GPtrArray *plan_passes(const struct router *router);
 

@@ -66,7 +66,7 @@ static void emit_member(GString *out, const struct pass *pass, unsigned m)
     const struct element *element = member_of(pass, m);
     emit("    member%u:\n", m);
     emit("        verdict = %s_kernel(self%u, &(struct step){members[%u], local%u, %s, i, input}, &p);\n",
-         element->class->prefix, m, m, m, element->class->staged ? "step.stage" : "NULL");
+         element->class->prefix, m, m, m, needs_prepare(element) ? "step.stage" : "NULL");
     unsigned main = g_array_index(pass->main_output, unsigned, m);
     if (element->outputs)
         emit_output(out, pass, m, main);
@@ -85,7 +85,7 @@ static void emit_pass(GString *out, const struct pass *pass, unsigned number)
          number);
     for (unsigned m = 0; m < pass->members->len; m++)
         emit("    void *local%u = element_local(members[%u]);\n", m, m);
-    if (head->staged)
+    if (needs_prepare(member_of(pass, 0)))
         emit("    struct step step = {element, local0, .port = port};\n    KERNEL_PREPARE(%s, element->state, step);\n",
              head->prefix);
 

@@ -22,7 +22,7 @@ static bool is_fusable(const struct element *element)
 
 static bool may_follow(const struct planner *planner, const struct element *element)
 {
-    return planner->fusable[element->index] && !element->class->staged && !element->private->serial &&
+    return planner->fusable[element->index] && !needs_prepare(element) && !element->private->serial &&
            !element->private->loops;
 }
 

@@ -21,9 +21,14 @@ bool fail(GError **error, const char *format, ...)
     return false;
 }
 
+bool is_located(GError **error)
+{
+    return error && g_error_matches(*error, domain(), PLACED);
+}
+
 bool locate(GError **error, struct place place)
 {
-    if (!error || !*error || !place.file || g_error_matches(*error, domain(), PLACED))
+    if (!error || !*error || !place.file || is_located(error))
         return false;
     g_prefix_error(error, "%s:%u: ", place.file, place.line);
     (*error)->domain = domain();

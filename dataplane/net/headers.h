@@ -90,6 +90,12 @@ struct WIRE ip6_header {
     struct ip6_address src, dst;
 };
 
+/* For either version, from the header's first byte; zero for any other. */
+INLINE unsigned ip_any_header_length(const uint8_t *header)
+{
+    return *header >> 4 == 4 ? ip_header_length((const void *)header) : *header >> 4 == 6 ? sizeof(struct ip6_header) : 0;
+}
+
 /* RFC 768 */
 struct WIRE udp_header {
     uint16_t src_port, dst_port, length, checksum;

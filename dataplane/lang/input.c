@@ -1,0 +1,75 @@
+#include "lang/input.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+enum { LINE_LIMIT = 1 << 20, BUFFER_BYTES = 128 << 10 };
+
+static ssize_t read_gzip(void *file, char *buffer, size_t size)
+{
+    int count = gzread(file, buffer, size), status;
+    gzerror(file, &status);
+    if (count > 0 || status == Z_OK)
+        return count;
+    errno = status == Z_ERRNO ? errno : EBADMSG;
+    return -1;
+}
+
+static int close_gzip(void *file)
+{
+    return gzclose(file) == Z_OK ? 0 : EOF;
+}
+
+FILE *input_open(const char *path, GError **error)
+{
+    gzFile file = strcmp(path, "-") == 0 ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rbe");
+    if (!file) {
+        fail(error, "cannot read %s: %s", path, g_strerror(errno));
+        return NULL;
+    }
+    gzbuffer(file, BUFFER_BYTES);
+    return fopencookie(file, "r", (cookie_io_functions_t){.read = read_gzip, .close = close_gzip});
+}
+
+/* Returns false at the end of the file. A line that is too long is cut just past the limit. */
+static bool read_line(FILE *file, GString *line)
+{
+    int byte = EOF;
+    g_string_truncate(line, 0);
+    while (line->len <= LINE_LIMIT && (byte = getc_unlocked(file)) != EOF && byte != '\n' && byte != '\r')
+        g_string_append_c(line, byte);
+    int next = byte == '\r' ? getc_unlocked(file) : '\n';
+    if (next != '\n')
+        ungetc(next, file);
+    return byte != EOF || line->len;
+}
+
+bool input_each_line(const char *path, bool (*take)(char *line, struct place place, void *data, GError **error),
+                     void *data, GError **error)
+{
+    FILE *file = input_open(path, error);
+    if (!file)
+        return false;
+    g_autoptr(GString) line = g_string_new(NULL);
+    struct place place = {g_intern_string(path), 0};
+    bool good = true;
+    while (good && read_line(file, line) && !ferror(file)) {
+        place.line++;
+        if (strlen(line->str) < line->len) {
+            good = fail(error, "this is not plain text; if it is UTF-16, save it as UTF-8");
+        } else if (line->len > LINE_LIMIT) {
+            good = fail(error, "the line is longer than %d bytes", LINE_LIMIT);
+        } else {
+            char *text = g_strstrip(line->str + (g_str_has_prefix(line->str, "\xef\xbb\xbf") ? 3 : 0));
+            good = !*text || take(text, place, data, error);
+        }
+    }
+    if (!good)
+        locate(error, place);
+    else if (ferror(file))
+        good = fail(error, "cannot read %s: %s", path, errno == EBADMSG ? "it is damaged or cut short" : g_strerror(errno));
+    fclose(file);
+    return good;
+}
