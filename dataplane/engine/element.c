@@ -2,8 +2,9 @@
 
 #include "engine/internal.h"
 
-const char *const field_names[] = {"ether",    "src ip",          "dst ip",  "protocol", "ttl",         "ip other", "src port",
-                                   "dst port", "transport other", "payload", "length",   "annotations", NULL};
+const char *const field_names[] = {"ether",    "src ip",      "dst ip",   "protocol",        "ttl",
+                                   "ip other", "src port",    "dst port", "transport other", "payload",
+                                   "length",   "annotations", NULL};
 
 _Atomic bool files_failed;
 

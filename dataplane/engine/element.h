@@ -93,8 +93,9 @@ struct element {
     struct place place;
     struct router *router;
     unsigned index;
-    bool skips_prepare; /* a staged element sets it if its kernel needs no stage, and may then follow others in a pass */
-    uint64_t threads; /* a bit for each thread that can reach it */
+    bool
+        skips_prepare; /* a staged element sets it if its kernel needs no stage, and may then follow others in a pass */
+    uint64_t threads;  /* a bit for each thread that can reach it */
     struct element_private *private;
 };
 

@@ -71,7 +71,8 @@ static void add_arguments(GHashTable *table, const struct arg *args)
             continue;
         g_autofree char *name = g_ascii_strdown(arg->keyword, -1);
         bool writable = (arg->flags & WRITABLE) == WRITABLE;
-        add(table, &(struct handler){name, handler_read_field, writable ? handler_write_field : NULL, arg->help, .arg = arg});
+        add(table,
+            &(struct handler){name, handler_read_field, writable ? handler_write_field : NULL, arg->help, .arg = arg});
     }
 }
 
@@ -135,7 +136,8 @@ static bool call_handler(struct handler_target target, bool (*function)(struct c
     world_stop();
     if (threads && !(threads >> caller->index & 1))
         this_worker = &workers[__builtin_ctzll(threads)];
-    bool done = function(&(struct call){target.element, target.element->state, target.handler, text ? text : "", out, error});
+    bool done =
+        function(&(struct call){target.element, target.element->state, target.handler, text ? text : "", out, error});
     this_worker = caller;
     world_resume();
     if (!done && error && !*error)

@@ -70,11 +70,11 @@ void pass_dispatch(struct element *const *members, uint64_t usual, struct rte_mb
 /* The loop of every pass, fused or not. `body` is an expression in `i` that gives packet i's exit. A batch that all
  * takes the `usual` one costs nothing to sort. `setup` runs again after packets have gone on, since a handler may
  * have run meanwhile. */
-#define RUN_PASS(members, usual, mbufs, count, i, setup, body)                                              \
+#define RUN_PASS(members, usual, mbufs, count, i, setup, body)                                       \
     for (unsigned first_ = 0, i = 0; i < (count); first_ = i) {                                      \
         struct detour detours_[BATCH_MAX];                                                           \
-        unsigned detour_count_ = 0; \
-        setup;                                                                  \
+        unsigned detour_count_ = 0;                                                                  \
+        setup;                                                                                       \
         for (; i < (count); i++) {                                                                   \
             uint64_t exit_ = (body);                                                                 \
             if (likely(exit_ == (usual)))                                                            \
@@ -113,7 +113,7 @@ void pass_dispatch(struct element *const *members, uint64_t usual, struct rte_mb
         const struct name *self = element->state;                                                                  \
         struct step step = {.element = element, .local = element_local(element), .port = port};                    \
         preparation;                                                                                               \
-        RUN_PASS(&element, UINT64_C(0), mbufs, count, i, (void)0, name##_once(self, &step, mbufs[i], i))                    \
+        RUN_PASS(&element, UINT64_C(0), mbufs, count, i, (void)0, name##_once(self, &step, mbufs[i], i))           \
     }
 #endif
 

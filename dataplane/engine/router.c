@@ -12,7 +12,8 @@ struct element *router_find(const struct element *context, const char *name, GEr
     for (size_t length = path->len;; length--) {
         while (length && context->name[length - 1] != '/')
             length--;
-        struct element *found = g_hash_table_lookup(by_name, g_string_append(g_string_truncate(path, length), name)->str);
+        struct element *found =
+            g_hash_table_lookup(by_name, g_string_append(g_string_truncate(path, length), name)->str);
         if (found)
             return found;
         if (!length)

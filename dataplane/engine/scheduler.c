@@ -58,7 +58,8 @@ static struct timespec as_timespec(uint64_t nanoseconds)
 /* GLib's own poll counts in milliseconds, which is too coarse for timers. */
 static int poll_precisely(GPollFD *descriptors, unsigned count, int milliseconds)
 {
-    struct timespec limit = as_timespec(MIN(sleep_nanoseconds, milliseconds < 0 ? SLEEP_MAX : milliseconds * MILLISECOND));
+    struct timespec limit =
+        as_timespec(MIN(sleep_nanoseconds, milliseconds < 0 ? SLEEP_MAX : milliseconds * MILLISECOND));
     world_park();
     int ready = ppoll((struct pollfd *)descriptors, count, &limit, NULL);
     world_unpark();
@@ -172,7 +173,8 @@ static void *work(void *argument)
         struct task *task = running->tasks->pdata[i];
         if (task->thread != worker->index)
             continue;
-        jobs[count++] = (struct job){task, task->element->private->serial || options.cycles ? guard_run_task : task->run};
+        jobs[count++] =
+            (struct job){task, task->element->private->serial || options.cycles ? guard_run_task : task->run};
         polls |= task->element->class->polls;
     }
 

@@ -73,11 +73,11 @@ static bool read_stats(struct call *call)
     for (unsigned i = 0; i < router->count; i++)
         describe_element(router->elements[i], drops, cycles);
     for (unsigned i = 0; i < options.threads; i++)
-        json_array_append_new(
-            threads, json_pack("{sI sI}", "busy_cycles", workers[i].busy_cycles, "idle_cycles", workers[i].idle_cycles));
-    return reply_json(call, json_pack("{so so sb so sI so so}", "ledger", describe_ledger(router), "drops", drops, "fused",
-                                      router->fused, "threads", threads, "tsc_hz", cycles_per_second(), "cycles", cycles,
-                                      "ports", ports_describe()));
+        json_array_append_new(threads, json_pack("{sI sI}", "busy_cycles", workers[i].busy_cycles, "idle_cycles",
+                                                 workers[i].idle_cycles));
+    return reply_json(call, json_pack("{so so sb so sI so so}", "ledger", describe_ledger(router), "drops", drops,
+                                      "fused", router->fused, "threads", threads, "tsc_hz", cycles_per_second(),
+                                      "cycles", cycles, "ports", ports_describe()));
 }
 
 GLOBAL_HANDLERS(stats, READ("stats", read_stats, "The ledger, drops by reason, ports and cycles, as JSON."));

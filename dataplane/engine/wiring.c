@@ -162,7 +162,8 @@ bool router_connect(struct router *router, GError **error)
         if (!join_modes(router, groups, &connections[i], error))
             return false;
     for (unsigned i = 0; i < count; i++)
-        if (!attach(router, groups, &connections[i], OUTPUT, error) || !attach(router, groups, &connections[i], INPUT, error))
+        if (!attach(router, groups, &connections[i], OUTPUT, error) ||
+            !attach(router, groups, &connections[i], INPUT, error))
             return false;
     for (unsigned i = 0; i < router->count; i++)
         if (!check_connected(router->elements[i], INPUT, error) || !check_connected(router->elements[i], OUTPUT, error))

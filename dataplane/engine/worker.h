@@ -33,7 +33,8 @@ INLINE uint64_t time_recent(void)
 uint64_t cycles_now(void);
 uint64_t cycles_per_second(void);
 
-/* Spins for at least that many cycles, and returns how many. Under --simtime it moves the clock by a nanosecond each. */
+/* Spins for at least that many cycles, and returns how many. Under --simtime it moves the clock by a nanosecond each.
+ */
 uint64_t cycles_spend(uint64_t cycles);
 
 /* From --seed, so never for a secret. This is SplitMix64. */

@@ -112,7 +112,8 @@ static void *build(const char *source, const char *const *flags, const char *pat
 
 void *compile_and_load(const char *source, const char *const *flags, GError **error)
 {
-    /* With its macros, the preprocessed text covers the kernels, DPDK, the compiler's version and the CPU's features. */
+    /* With its macros, the preprocessed text covers the kernels, DPDK, the compiler's version and the CPU's features.
+     */
     g_autofree char *expanded = run_compiler(source, flags, NAMES("-E", "-dD", "-P"), error);
     if (!expanded)
         return NULL;

@@ -3,13 +3,14 @@
 
 #include "engine/router.h"
 
-/* Replaces the bodies of the elements where passes start. Under --fuse=auto, a host that cannot compile runs unfused. */
+/* Replaces the bodies of the elements where passes start. Under --fuse=auto, a host that cannot compile runs unfused.
+ */
 bool router_fuse(struct router *router, GError **error);
 
 /* The kernels that a packet can go through without leaving the loop. They form no cycle. */
 struct pass {
-    GPtrArray *members;                /* of struct element; the first is where packets enter */
-    GArray *main_output;               /* for each member, the port on the path that most packets are expected to take */
+    GPtrArray *members;  /* of struct element; the first is where packets enter */
+    GArray *main_output; /* for each member, the port on the path that most packets are expected to take */
     unsigned usual_member, usual_port; /* where that path leaves the pass */
 };
 
@@ -30,5 +31,6 @@ char *generate_passes(const GPtrArray *passes);
 /* The file that holds a class's kernel, or NULL if it is not on this host. */
 char *kernel_source(const struct element_class *class);
 
-/* Returns a handle for dlsym, from the cache if it can. `flags` are further compiler flags, NULL-terminated, or NULL. */
+/* Returns a handle for dlsym, from the cache if it can. `flags` are further compiler flags, NULL-terminated, or NULL.
+ */
 void *compile_and_load(const char *source, const char *const *flags, GError **error);

@@ -54,11 +54,12 @@ struct port_request *port_request(struct router *router, const char *name, GErro
     }
     struct port_request *request = &requests_of(router)->ports[id];
     if (!request->senders)
-        *request = (struct port_request){.id = id,
-                                         .rx_queues_max = MIN(info.max_rx_queues, THREADS_MAX),
-                                         .tx_queues_max = MIN(info.max_tx_queues, THREADS_MAX),
-                                         .virtual = exists && strcmp(rte_bus_name(rte_dev_bus(info.device)), "vdev") == 0,
-.senders = g_ptr_array_new()};
+        *request =
+            (struct port_request){.id = id,
+                                  .rx_queues_max = MIN(info.max_rx_queues, THREADS_MAX),
+                                  .tx_queues_max = MIN(info.max_tx_queues, THREADS_MAX),
+                                  .virtual = exists && strcmp(rte_bus_name(rte_dev_bus(info.device)), "vdev") == 0,
+                                  .senders = g_ptr_array_new()};
     return request;
 }
 
@@ -105,8 +106,10 @@ static bool start_port(const struct port_request *request, const struct pool_req
     int socket = rte_eth_dev_socket_id(id);
     if (!request->virtual)
         buffers_require_dma();
-    unsigned mbufs = wanted->mbufs ?: port->rx_queues * rx_ring + options.threads * (tx_ring + 2 * POOL_CACHE) + SPARE_MBUFS;
-    unsigned room = wanted->data_room ?: MAX(RTE_MBUF_DEFAULT_BUF_SIZE, PACKET_HEADROOM + request->mtu + FRAME_OVERHEAD);
+    unsigned mbufs =
+        wanted->mbufs ?: port->rx_queues * rx_ring + options.threads * (tx_ring + 2 * POOL_CACHE) + SPARE_MBUFS;
+    unsigned room =
+        wanted->data_room ?: MAX(RTE_MBUF_DEFAULT_BUF_SIZE, PACKET_HEADROOM + request->mtu + FRAME_OVERHEAD);
     if (!(port->pool = pool_new(mbufs, room, wanted->cache ?: POOL_CACHE, socket, !request->virtual)))
         return fail(error, "DPDK port %u: no memory for %u buffers; raise --memory, or add hugepages", id, mbufs);
 

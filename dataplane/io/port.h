@@ -9,7 +9,7 @@
 struct port_request {
     uint16_t id;
     unsigned rx_queues_max, tx_queues_max; /* the device's limits */
-    bool virtual; /* its driver copies each frame with the CPU, which leaves it in the cache */
+    bool virtual;                          /* its driver copies each frame with the CPU, which leaves it in the cache */
     unsigned rx_queues;
     uint64_t rx_queues_taken; /* a bit for each queue that has a reader */
     unsigned rx_descriptors, tx_descriptors, mtu;

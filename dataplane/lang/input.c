@@ -69,7 +69,8 @@ bool input_each_line(const char *path, bool (*take)(char *line, struct place pla
     if (!good)
         locate(error, place);
     else if (ferror(file))
-        good = fail(error, "cannot read %s: %s", path, errno == EBADMSG ? "it is damaged or cut short" : g_strerror(errno));
+        good = fail(error, "cannot read %s: %s", path,
+                    errno == EBADMSG ? "it is damaged or cut short" : g_strerror(errno));
     fclose(file);
     return good;
 }

@@ -93,7 +93,9 @@ struct WIRE ip6_header {
 /* For either version, from the header's first byte; zero for any other. */
 INLINE unsigned ip_any_header_length(const uint8_t *header)
 {
-    return *header >> 4 == 4 ? ip_header_length((const void *)header) : *header >> 4 == 6 ? sizeof(struct ip6_header) : 0;
+    return *header >> 4 == 4   ? ip_header_length((const void *)header)
+           : *header >> 4 == 6 ? sizeof(struct ip6_header)
+                               : 0;
 }
 
 /* RFC 768 */

@@ -74,7 +74,8 @@ static bool classifier_add_term(GArray *tests, const char **text, GError **error
     if (!digits || at[digits] != '/' || !length || (**text && !g_ascii_isspace(**text)))
         return fail(error, "expected OFFSET/VALUE or OFFSET/VALUE%%MASK in hexadecimal, not '%.*s'", shown, term);
     if (length % 2 || mask_length != length || offset > PACKET_MAX)
-        return fail(error, "'%.*s' needs whole bytes, a mask as long as its value, and an offset in a packet", shown, term);
+        return fail(error, "'%.*s' needs whole bytes, a mask as long as its value, and an offset in a packet", shown,
+                    term);
 
     unsigned first = tests->len;
     for (unsigned done = 0, width; done < length / 2; done += width) {

@@ -115,8 +115,10 @@ static bool counter_read_rate(struct call *call)
         self->newer = now;
     }
     unsigned unit = MIN(call->handler->which, COUNTER_BYTES);
-    double amount = (double)(now.totals[unit] - self->older.totals[unit]) * (call->handler->which == COUNTER_BITS ? 8 : 1);
-    return reply(call, "%.2f", now.time > self->older.time ? amount * SECOND / (double)(now.time - self->older.time) : 0);
+    double amount =
+        (double)(now.totals[unit] - self->older.totals[unit]) * (call->handler->which == COUNTER_BITS ? 8 : 1);
+    return reply(call, "%.2f",
+                 now.time > self->older.time ? amount * SECOND / (double)(now.time - self->older.time) : 0);
 }
 
 KERNEL_ELEMENT(counter, "Counter", .aliases = NAMES("CounterMP", "CounterAtomic"),

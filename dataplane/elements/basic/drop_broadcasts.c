@@ -1,6 +1,7 @@
 #include "engine/kernel.h"
 
-struct drop_broadcasts {};
+struct drop_broadcasts {
+};
 
 enum { DROP_BROADCASTS_NOT_UNICAST };
 

@@ -1,7 +1,8 @@
 #include "engine/kernel.h"
 #include "net/headers.h"
 
-struct ether_mirror {};
+struct ether_mirror {
+};
 
 enum { ETHER_MIRROR_TOO_SHORT };
 

@@ -50,7 +50,8 @@ static void fix_window(struct from_dump *self, uint64_t first)
 }
 
 /* Returns false if the packet is not IP, and must be. */
-static bool annotate(const struct from_dump *self, struct rte_mbuf *mbuf, const struct pcap_pkthdr *header, uint64_t time)
+static bool annotate(const struct from_dump *self, struct rte_mbuf *mbuf, const struct pcap_pkthdr *header,
+                     uint64_t time)
 {
     struct packet p = packet_open(mbuf);
     int type = pcap_datalink(self->capture), offset = self->force_ip ? link_ip_offset(type, p.data, p.length) : -1;

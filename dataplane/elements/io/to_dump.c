@@ -65,8 +65,9 @@ static bool start(struct element *element, GError **error)
         if (!source.handler || !handler_read(source, NULL, encap, NULL) || link_type(encap->str) < 0)
             return fail(error, "USE_ENCAP_FROM: '%s' has no known link type", self->encap_from->name);
     }
-    pcap_t *format = pcap_open_dead_with_tstamp_precision(link_type(encap->str), self->snap_length,
-                                                          self->nano ? PCAP_TSTAMP_PRECISION_NANO : PCAP_TSTAMP_PRECISION_MICRO);
+    pcap_t *format =
+        pcap_open_dead_with_tstamp_precision(link_type(encap->str), self->snap_length,
+                                             self->nano ? PCAP_TSTAMP_PRECISION_NANO : PCAP_TSTAMP_PRECISION_MICRO);
     /* libpcap closes the file, and standard output has yet to carry what -h asks for. */
     FILE *output = strcmp(self->path, "-") == 0 ? fdopen(dup(STDOUT_FILENO), "w") : fopen(self->path, "we");
     if (!output)

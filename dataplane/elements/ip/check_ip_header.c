@@ -32,8 +32,7 @@ INLINE int check_ip_header_sized(const struct check_ip_header *self, const struc
     /* A sum that folds to 0xffff is a multiple of it, which one multiplication tells. */
     if (self->checksum && unlikely(checksum_add(0, ip, header_length) % 0xffff))
         return check_ip_header_fault(self, step, CHECK_IP_CHECKSUM);
-    if (self->screens_sources && ip_listed(self->bad_sources, ip->src) &&
-        !ip_listed(self->good_destinations, ip->dst))
+    if (self->screens_sources && ip_listed(self->bad_sources, ip->src) && !ip_listed(self->good_destinations, ip->dst))
         return check_ip_header_fault(self, step, CHECK_IP_SOURCE);
 
     packet_mark_network(p, ip, header_length);

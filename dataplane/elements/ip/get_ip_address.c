@@ -11,7 +11,8 @@ enum { GET_IP_ADDRESS_TOO_SHORT };
 
 KERNEL get_ip_address_kernel(const struct get_ip_address *self, const struct step *step, struct packet *p)
 {
-    const uint8_t *bytes = self->from_header ? packet_network(p, sizeof(struct ip_header)) : packet_at(p, self->offset, 4);
+    const uint8_t *bytes =
+        self->from_header ? packet_network(p, sizeof(struct ip_header)) : packet_at(p, self->offset, 4);
     if (!bytes)
         return DROP(GET_IP_ADDRESS_TOO_SHORT);
     unsigned field = self->destination ? offsetof(struct ip_header, dst) : offsetof(struct ip_header, src);

@@ -89,7 +89,8 @@ static void ip_fragmenter_split(struct element *element, unsigned port, struct r
     struct rte_mbuf *fragment;
     do {
         unsigned size = MIN((self->mtu - (offset ? later_length : header_length)) & ~7U, payload - offset);
-        if (!(fragment = ip_fragmenter_cut(self, &whole, offset ? later : whole.network, offset, size, offset + size == payload)))
+        if (!(fragment = ip_fragmenter_cut(self, &whole, offset ? later : whole.network, offset, size,
+                                           offset + size == payload)))
             break;
         ((struct ip_fragmenter_local *)element_local(element))->fragments++;
         element_push(element, 0, &fragment, 1);

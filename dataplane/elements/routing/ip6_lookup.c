@@ -4,7 +4,8 @@ struct ip6_lookup {
     struct routes routes;
 };
 
-struct ip6_lookup_stage {};
+struct ip6_lookup_stage {
+};
 
 /* Goes down a level for the whole batch at a time, so that the cache misses of its packets overlap. */
 INLINE void ip6_lookup_prepare(const struct ip6_lookup *self, const struct step *step, struct ip6_lookup_stage *stage,
@@ -19,7 +20,8 @@ INLINE void ip6_lookup_prepare(const struct ip6_lookup *self, const struct step 
         for (unsigned i = 0; i < count; i++) {
             struct packet p = packet_open(mbufs[i]);
             if (*entries[i] & TRIE_GROUP)
-                __builtin_prefetch(entries[i] = &self->routes.trie.groups[*entries[i] - TRIE_GROUP][packet_anno_byte(&p, byte)]);
+                __builtin_prefetch(entries[i] =
+                                       &self->routes.trie.groups[*entries[i] - TRIE_GROUP][packet_anno_byte(&p, byte)]);
         }
     }
 }

@@ -5,7 +5,8 @@ struct ip_lookup {
     struct routes routes;
 };
 
-struct ip_lookup_stage {};
+struct ip_lookup_stage {
+};
 
 INLINE void ip_lookup_prepare(const struct ip_lookup *self, const struct step *step, struct ip_lookup_stage *stage,
                               struct rte_mbuf **mbufs, unsigned count)

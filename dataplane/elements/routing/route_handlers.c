@@ -32,8 +32,9 @@ static bool run_lines(struct element *element, const char *text, GArray *undo, G
         const char *rest = skip_blank(g_strstrip(*line));
         g_autofree char *word = shift_word(&rest);
         uint8_t command;
-        if (*word && (!arg_choice.parse(element, &(struct arg){.size = 1, .choices = commands}, word, &command, error) ||
-                      !run_command(element, command, rest, undo, error)))
+        if (*word &&
+            (!arg_choice.parse(element, &(struct arg){.size = 1, .choices = commands}, word, &command, error) ||
+             !run_command(element, command, rest, undo, error)))
             return false;
     }
     return true;

@@ -60,7 +60,8 @@ static bool parse_hop(struct element *element, const char *text, struct hop *hop
 bool route_parse(struct element *element, const char *text, bool partial, struct route *route, GError **error)
 {
     g_autofree char *prefix = shift_word(&text);
-    return parse_prefix(element, prefix, route, error) && ((partial && !*text) || parse_hop(element, text, &route->hop, error));
+    return parse_prefix(element, prefix, route, error) &&
+           ((partial && !*text) || parse_hop(element, text, &route->hop, error));
 }
 
 static bool add_first(struct routes *routes, const struct route *route, GError **error)

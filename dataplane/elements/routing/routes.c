@@ -117,7 +117,8 @@ static void withdraw(struct routes *routes, struct stored *stored)
         cover = find(routes, prefix, length);
     }
     if (stored->length)
-        trie_remove(&routes->trie, stored->prefix.bytes, stored->length, cover ? cover->length : 0, cover ? cover->hop : 0);
+        trie_remove(&routes->trie, stored->prefix.bytes, stored->length, cover ? cover->length : 0,
+                    cover ? cover->hop : 0);
     else
         routes->hops[0] = no_hop;
     release_hop(routes, stored->hop);

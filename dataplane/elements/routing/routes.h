@@ -59,19 +59,21 @@ bool routes_read_lookup(struct call *call);
 bool routes_read_count(struct call *call);
 
 /* What the classes of both versions declare alike. */
-#define ROUTES_DECLARATION \
-    .ports = "1/-", .processing = "h/h", \
-    .item_help = "ROUTE: `PREFIX [GATEWAY] OUTPUT`. Of two routes for one prefix, the first counts.", \
-    ARGS(ARG(routes, file, "FILE", arg_input_file, KEYWORD, NULL, \
-             "More routes, one a line, perhaps compressed with gzip. Commas may separate the fields."), \
-         ARG(routes, spread, "HOPS", arg_string, KEYWORD, NULL, \
-             "Hops as `[GATEWAY] OUTPUT`, separated by `|`. FILE then has a prefix and a number on each line, as a BGP " \
-             "table has the origin AS, and that number picks the hop.")), \
-    HANDLERS(WRITE("add", routes_write, "Adds a route, unless its prefix has one.", .which = ROUTE_ADD), \
-             WRITE("set", routes_write, "Adds or replaces a route.", .which = ROUTE_SET), \
-             WRITE("remove", routes_write, "Removes a prefix's route.", .which = ROUTE_REMOVE), \
+#define ROUTES_DECLARATION                                                                                            \
+    .ports = "1/-", .processing = "h/h",                                                                              \
+    .item_help = "ROUTE: `PREFIX [GATEWAY] OUTPUT`. Of two routes for one prefix, the first counts.",                 \
+    ARGS(ARG(routes, file, "FILE", arg_input_file, KEYWORD, NULL,                                                     \
+             "More routes, one a line, perhaps compressed with gzip. Commas may separate the fields."),               \
+         ARG(routes, spread, "HOPS", arg_string, KEYWORD, NULL,                                                       \
+             "Hops as `[GATEWAY] OUTPUT`, separated by `|`. FILE then has a prefix and a number on each line, as a "  \
+             "BGP "                                                                                                   \
+             "table has the origin AS, and that number picks the hop.")),                                             \
+    HANDLERS(WRITE("add", routes_write, "Adds a route, unless its prefix has one.", .which = ROUTE_ADD),              \
+             WRITE("set", routes_write, "Adds or replaces a route.", .which = ROUTE_SET),                             \
+             WRITE("remove", routes_write, "Removes a prefix's route.", .which = ROUTE_REMOVE),                       \
              WRITE("ctrl", routes_write, "Lines of `add`, `set` and `remove`: all or none.", .which = ROUTE_SEVERAL), \
-             READ("table", routes_read_table, "The routes."), READ("routes", routes_read_count, "How many there are."), \
-             READ("lookup", routes_read_lookup, "An address's output and gateway, or -1.", .parameter = true)), \
-    REASONS("no route"), .cleanup = routes_cleanup, \
+             READ("table", routes_read_table, "The routes."),                                                         \
+             READ("routes", routes_read_count, "How many there are."),                                                \
+             READ("lookup", routes_read_lookup, "An address's output and gateway, or -1.", .parameter = true)),       \
+    REASONS("no route"), .cleanup = routes_cleanup,                                                                   \
     PROFILE(.reads = FIELD_ANNOTATIONS, .writes = FIELD_ANNOTATIONS, .drops = true)

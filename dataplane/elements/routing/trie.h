@@ -43,4 +43,5 @@ void trie_free(struct trie *trie);
 bool trie_insert(struct trie *trie, const uint8_t *prefix, unsigned length, uint32_t value);
 
 /* Gives the addresses that an inserted prefix has to the one that covers it: of length and value zero if none does. */
-void trie_remove(struct trie *trie, const uint8_t *prefix, unsigned length, unsigned cover_length, uint32_t cover_value);
+void trie_remove(struct trie *trie, const uint8_t *prefix, unsigned length, unsigned cover_length,
+                 uint32_t cover_value);
