@@ -19,6 +19,11 @@ static gboolean set_seed(const char *name, const char *value, void *seeded, GErr
 static bool take_eal_arguments(struct command *command, char **argv, GStrvBuilder *rest, GError **error)
 {
     for (; *argv; argv++) {
+        if (g_regex_match_simple("^-j\\d+$", *argv, G_REGEX_RAW, 0)) {
+            /* GLib does not take a value that is joined to its letter. */
+            g_strv_builder_add_many(rest, "-j", *argv + 2, NULL);
+            continue;
+        }
         if (strcmp(*argv, "--dpdk") != 0) {
             g_strv_builder_add(rest, *argv);
             continue;

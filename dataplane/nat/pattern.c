@@ -105,7 +105,7 @@ static bool parse_fields(char **words, unsigned count, struct scope scope, struc
     return true;
 }
 
-struct pattern *pattern_parse(struct element *context, char **words, unsigned count, GError **error)
+struct pattern *nat_pattern_parse(struct element *context, char **words, unsigned count, GError **error)
 {
     struct pattern pattern = {0};
     if (count == 1)
@@ -158,7 +158,7 @@ bool pattern_rule_parse(struct element *context, char **words, unsigned count, s
     if (count < 3)
         return fail(error, "expected a pattern, then the outputs for its two directions");
     return parse_outputs(words + count - 2, rule, error) &&
-           (rule->pattern = pattern_parse(context, words, count - 2, error));
+           (rule->pattern = nat_pattern_parse(context, words, count - 2, error));
 }
 
 static bool check_outputs(const struct element *rewriter, const struct pattern_rule *rule, GError **error)
@@ -240,7 +240,7 @@ static bool define_pattern(struct element *element, const char *text, GError **e
         return true;
     if (g_hash_table_contains(named_patterns(element->router), words[0]))
         return fail(error, "the pattern '%s' is defined twice", words[0]);
-    struct pattern *pattern = pattern_parse(element, words + 1, count - 1, error);
+    struct pattern *pattern = nat_pattern_parse(element, words + 1, count - 1, error);
     if (pattern)
         g_hash_table_insert(named_patterns(element->router), g_strdup(words[0]), pattern);
     return pattern;

@@ -46,7 +46,7 @@ struct input_spec {
 };
 
 /* `words` is a pattern or the name of one. */
-struct pattern *pattern_parse(struct element *context, char **words, unsigned count, GError **error);
+struct pattern *nat_pattern_parse(struct element *context, char **words, unsigned count, GError **error);
 void pattern_format(const struct pattern *pattern, GString *out);
 void pattern_release(struct pattern *pattern);
 /* A pattern followed by two outputs. */
