@@ -1,11 +1,10 @@
 """What a run lacks, and which of its records need care."""
 
-from collections import Counter
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from weir.analysis.estimates import Factors, Row, case_key
-from weir.model.run import Level
 
 
 class Gap(NamedTuple):
@@ -18,19 +17,23 @@ class Gap(NamedTuple):
 
 
 def find_gaps(planned: Iterable[Factors], trials: list[Row], outcomes: list[Row]) -> list[Gap]:
-    counts: Counter[tuple[tuple[tuple[str, Level], ...], str, str, str]] = Counter()
+    found: dict[tuple[object, ...], Gap] = {}
     seen = set()
     for record in (*trials, *outcomes):
         factors = record.get("factors", {})
-        seen.add(case_key(factors))
+        seen.add(case := case_key(factors))
         if status := _status(record):
-            counts[tuple(factors.items()), record["measure"], status, record.get("reason") or ""] += 1
-    gaps = [Gap(dict(key[0]), *key[1:], count) for key, count in counts.items()]
+            first = Gap(factors, record["measure"], status, record.get("reason") or "", 0)
+            # Reasons that differ only in their numbers are one reason, and the first stands for all.
+            kind = case, first.measure, status, re.sub(r"\d[\d,.]*", "", first.reason)
+            gap = found.get(kind, first)
+            found[kind] = gap._replace(records=gap.records + 1)
     # A record may hold more factors than its planned case, such as a load.
     planned = list(planned)
     shapes = {frozenset(case) for case in planned}
     seen = {frozenset(item for item in key if item[0] in shape) for key in seen for shape in shapes}
-    return gaps + [Gap(case, "", "missing", "no record", 0) for case in planned if case_key(case) not in seen]
+    missing = [Gap(case, "", "missing", "no record", 0) for case in planned if case_key(case) not in seen]
+    return [*found.values(), *missing]
 
 
 def _status(record: Row) -> str | None:

@@ -28,7 +28,7 @@ def ranked(result: Comparison) -> list[Judged]:
 
 
 def name(row: Judged) -> str:
-    return ", ".join(filter(None, [row.pair.metric, text.case(row.pair.factors)]))
+    return ", ".join(filter(None, [row.pair.metric, text.case(row.pair.factors)])) or "the only case"
 
 
 def _interval(row: Judged) -> str:
