@@ -113,7 +113,10 @@ def vpp(steps: tuple[str, ...], routes: dict[IPv4Network, str], rules: list[Rule
     table = routes if "router" in steps else {IPv4Network("0.0.0.0/0"): HOPS[0]}
     lines += [f"ip route add {prefix} via {hop} port1" for prefix, hop in table.items()]
     if "firewall" in steps:
-        lines += [f"set acl-plugin acl {' , '.join(map(Rule.vpp, rules))}", "set acl-plugin interface port0 input acl 0"]
+        lines += [
+            f"set acl-plugin acl {' , '.join(map(Rule.vpp, rules))}",
+            "set acl-plugin interface port0 input acl 0",
+        ]
     if "nat" in steps:
         lines += ["nat44 plugin enable sessions 131072", f"nat44 add address {PUBLIC}"]
         lines += ["set interface nat44 in port0 out port1"]
