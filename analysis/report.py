@@ -51,7 +51,8 @@ def conclude(path: str | os.PathLike[str], figures: list[Figure] | None = None) 
     for plot in (plot for section in sections for plot in section.plots):
         plot.save(run.folder.figures)
     write_csv(run.summary, run.path / "summary.csv")
-    html = page(run.manifest.name, subtitle(run), found, passed if checks or gate.findings else None, sections)
+    mood = False if run.manifest.status == "failed" else passed if checks or gate.findings else None
+    html = page(run.manifest.name, subtitle(run), found, mood, sections)
     run.folder.report.write_text(html, encoding="utf-8")
 
     problems = [gaps_table(run).head(10, "See the report.")] if run.gaps else []

@@ -39,7 +39,7 @@ def draw_bars(run: Run, spec: Figure) -> layout.Drawing:
     slot = (WIDTHS[spec.width] / columns_for(len(panels), spec.width) - 0.55) / len(groups)
     horizontal = (max(map(len, groups)) + 1) * CHARACTER > slot
     lines = max(wrap(group, 1.2).count("\n") + 1 for group in groups)
-    height = max(1.2, 0.6 + len(groups) * max(0.14 * abreast + 0.06, 0.14 * lines)) if horizontal else None
+    height = 0.85 + len(groups) * (0.06 + 0.14 * max(abreast, lines)) if horizontal else None
     roomy = horizontal or slot * 0.8 / abreast > 0.2
     with canvas(len(panels), spec.width, height) as (figure, all_axes):
         for axes, ((title, value_label), bars) in zip(all_axes, panels.items(), strict=True):
@@ -63,7 +63,7 @@ def draw_bars(run: Run, spec: Figure) -> layout.Drawing:
         if any(each.modelled for each in estimates):
             handles["modelled"] = Patch(facecolor="white", edgecolor=GREY, linestyle="--")
         add_legend(figure, handles)
-    title = layout.subject(run, estimates) + (f" by {x}" if x else "")
+    title = ("The sum of " * spec.stacked + layout.subject(run, estimates)) + (f" by {x}" if x else "")
     return layout.Drawing(figure, layout.as_frame(estimates), title, legend(estimates))
 
 
@@ -125,8 +125,9 @@ def _draw(
             reach = each.high
         sign = text.BOUND_SIGNS[each.bound] or marks.get(place, (0, ""))[1][:1].strip("0123456789-")
         marks[place] = reach, sign + (text.number(ends[place]) + "*" * each.modelled) * values
+    label: dict[str, Any] = {"textcoords": "offset points", "fontsize": 7, "bbox": {"fc": "white", "ec": "none", "pad": 0}}
     for place, (reach, mark) in marks.items():
         if horizontal:
-            axes.annotate(mark, (reach, place), (2, 0), textcoords="offset points", va="center", fontsize=7)
+            axes.annotate(mark, (reach, place), (2, 0), va="center", **label)
         else:
-            axes.annotate(mark, (place, reach), (0, 2), textcoords="offset points", ha="center", fontsize=7)
+            axes.annotate(mark, (place, reach), (0, 2), ha="center", **label)
