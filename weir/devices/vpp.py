@@ -110,7 +110,9 @@ class Vpp(Outside):
         return answer.stdout
 
     def _execute(self, commands: str) -> None:
-        """vppctl succeeds whatever VPP says, and a script ends at its first error, so the last line tells."""
-        path = self.site.host.write(f"{self._folder}/commands", commands + "echo all commands done\n")
-        if "all commands done" not in (said := self._cli(f"exec {path}")):
-            raise BadInput(f"{self.role.config or self.site.name}: VPP says: {' '.join(said.split())[-600:]}")
+        """vppctl succeeds whatever happens. It prints only the line that failed, and VPP's log has the cause."""
+        assert self.process
+        path = self.site.host.write(f"{self._folder}/commands", commands)
+        if said := self._cli(f"exec {path}").strip():
+            cause = self.process.output().strip().rpartition("\n")[2]
+            raise BadInput(f"{self.role.config or self.site.name}: VPP says: {said:.300} ({cause:.300})")
