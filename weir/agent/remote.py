@@ -222,7 +222,7 @@ class Agent:
             if cpus:
                 os.sched_setaffinity(0, cpus)
 
-        child: subprocess.Popen[bytes] = self.spawner.submit(
+        child: subprocess.Popen[Any] = self.spawner.submit(
             subprocess.Popen,  # type: ignore[arg-type]
             argv,
             env={**os.environ, **env},

@@ -32,7 +32,7 @@ class Device(ABC):
     """One start of one role.
 
     A new device is one module in this package, named as scenarios name it, with one subclass. Failures raise
-    TestbedError. `missing`, `check`, `programs` and `version` are also called before the run, when its links are not made.
+    TestbedError. `missing`, `check`, `programs` and `version` are called before the run, when no link is made yet.
     """
 
     kernel: ClassVar[bool] = False

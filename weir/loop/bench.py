@@ -53,6 +53,7 @@ class Bench:
     """What earlier measures found, for loads that are given as percentages."""
     rig: Rig | None = None
     _flood: Trial | None = None
+    _frame_bytes: float | None = None
     _stack: ExitStack = field(default_factory=ExitStack)
 
     def close(self) -> None:
@@ -84,20 +85,17 @@ class Bench:
                 trial.bound, trial.reason = "lower", reason
             self.journal.add(trial)
         self.on_trial(trial)
+        self._frame_bytes = trial.frame_bytes or self._frame_bytes
         if trial.details.get("fatal"):
             raise TestbedError(trial.reason)
         if load.pps is None and load.packets is None and trial.valid and self.setup.has_traffic:
             self._flood = trial
         return trial
 
-    def outcome(self, **fields: Any) -> Outcome:
-        size = self._flood.frame_bytes if self._flood else None
-        return Outcome(
-            factors=self.levels, measure=self.measure, repeat=self.repeat, key=self.key, frame_bytes=size, **fields
-        )
-
     def report(self, **fields: Any) -> None:
-        self.journal.add(self.outcome(**fields))
+        """Stores a result that is not one trial."""
+        case = {"factors": self.levels, "measure": self.measure, "repeat": self.repeat, "key": self.key}
+        self.journal.add(Outcome.model_validate({**case, "frame_bytes": self._frame_bytes, **fields}))
 
     def flood(self) -> Trial:
         """A trial at the generator's full speed: this repeat's latest, or a short new one."""

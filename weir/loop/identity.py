@@ -53,7 +53,11 @@ def portable(value: Any, case: Case) -> Any:
     return text.replace(str(case.folder), "${here}")
 
 
-@cache
 def _digest(path: Path) -> str:
+    return _digest_as_of(path, path.stat().st_mtime_ns)
+
+
+@cache
+def _digest_as_of(path: Path, modified: int) -> str:
     with path.open("rb") as file:
         return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()[:20]}"

@@ -53,11 +53,11 @@ class Journal:
         self.reused += 1
         return earlier.popleft()
 
-    def has(self, outcome: Outcome) -> bool:
-        return _identity(outcome) in self._outcomes
+    def concluded(self, key: str, repeat: int, measure: str) -> bool:
+        return any(outcome[:3] == (key, repeat, measure) for outcome in self._outcomes)
 
     def add(self, record: Trial | Outcome) -> None:
-        if isinstance(record, Trial) or not self.has(record):
+        if isinstance(record, Trial) or _identity(record) not in self._outcomes:
             self.folder.append(record)
 
 
@@ -66,7 +66,7 @@ def _still_holds(row: dict[str, Any], keys: Collection[str]) -> bool:
 
 
 def _identity(outcome: Outcome) -> Any:
-    return outcome.key, outcome.repeat, outcome.measure, outcome.status, outcome.goal
+    return outcome.key, outcome.repeat, outcome.measure, outcome.status, *sorted(outcome.metrics)
 
 
 def _replace(path: Path, lines: Iterable[bytes]) -> None:

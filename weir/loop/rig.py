@@ -83,7 +83,7 @@ class Rig:
         return error
 
     def read_metrics(self) -> dict[str, float]:
-        values = {}
+        values: dict[str, float] = {}
         for name, reading in self.setup.metrics.items():
             role = reading.role or self.setup.first_role
             if role in self.absent and reading.handler:

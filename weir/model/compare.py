@@ -20,7 +20,7 @@ class Compare(Model):
     """By default the factor's first level."""
     new: Level | None = None
     """By default the factor's other level."""
-    metric: Names = []  # noqa: RUF012 (Pydantic copies defaults)
+    metric: Names = []
     """By default the rates, and the median and p99 of latency."""
     threshold: Ratio = THRESHOLD
     """The smallest change that matters."""

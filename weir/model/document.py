@@ -64,7 +64,7 @@ _SCALARS: dict[str, tuple[str, Any]] = {
     "float": (r"[-+]?(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d{1,2})?", float),
 }
 for _tag, (_pattern, _) in _SCALARS.items():
-    _Loader.add_implicit_resolver(f"weir:{_tag}", re.compile(f"(?:{_pattern})$"), None)  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(f"weir:{_tag}", re.compile(f"(?:{_pattern})$"), None)
 
 
 def read(path: Path) -> Table:

@@ -34,6 +34,10 @@ def _load(value: Any) -> LoadValue:
     return LoadValue(number, relative)
 
 
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
 def _signal(value: Any) -> Any:
     name = "SIG" + str(value).upper().removeprefix("SIG")
     if name not in signal.Signals.__members__:
@@ -42,7 +46,7 @@ def _signal(value: Any) -> Any:
 
 
 Load = Annotated[LoadValue, PlainValidator(_load), PlainSerializer(str), WithJsonSchema({"type": ["number", "string"]})]
-Loads = Annotated[list[Load], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+Loads = Annotated[list[Load], BeforeValidator(_listed, json_schema_input_type=float | str | list[float | str])]
 
 
 class Measure(Conditional):

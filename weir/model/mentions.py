@@ -9,9 +9,13 @@ _COMMENT = re.compile(r"(?<!\S)//.*|/\*(?s:.*?)(?:\*/|\Z)")
 _NAME = re.compile(r"(?<![\w./+-])(?=[\d./]*[^\W\d])[\w./+-]{1,255}")
 
 
-@cache
 def mentioned_files(config: Path) -> dict[str, Path]:
     """By the name that the text uses. A relative one starts at the configuration's folder."""
+    return _mentioned_as_of(config, config.stat().st_mtime_ns)
+
+
+@cache
+def _mentioned_as_of(config: Path, modified: int) -> dict[str, Path]:
     found: dict[str, Path] = {}
     texts = [config]
     while texts:

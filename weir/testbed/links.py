@@ -1,5 +1,6 @@
 """Links within one host, and the private network namespaces that those through the kernel live in."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack
 
 from weir.agent import Host, Port, Process, Site
@@ -70,7 +71,7 @@ def join(number: int, link: Link, kind: str, first: Site, second: Site) -> None:
     for side, site in enumerate((first, second)):
         packet = "af_packet", {"iface": names[side], "qpairs": queues}
         memif = {"role": ("server", "client")[side], "socket": socket, "socket-abstract": "no", "mac": macs[side]}
-        driver, arguments = {
+        ends: dict[str, list[tuple[str, Mapping[str, object]]]] = {
             "memif": [("memif", memif)] * 2,
             "vhost_user": [
                 ("vhost", {"iface": socket, "queues": queues}),
@@ -79,7 +80,8 @@ def join(number: int, link: Link, kind: str, first: Site, second: Site) -> None:
             "af_packet": [packet] * 2,
             "af_xdp": [("af_xdp", {"iface": names[side], "queue_count": queues})] * 2,
             "tap": [("tap", {"iface": names[0], "mac": macs[0]}), packet],
-        }[kind][side]
+        }
+        driver, arguments = ends[kind][side]
         # The two ends of vhost-user and of a tap have different drivers, and the options are the later or the tap's.
         takes_options = {"vhost_user": side == 1, "tap": side == 0}.get(kind, True)
         settings = {**arguments, **(link.options if takes_options else {})}

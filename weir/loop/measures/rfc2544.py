@@ -58,6 +58,5 @@ def back_to_back(bench: Bench, measure: BackToBack) -> None:
         metrics=metrics,
         bound="lower" if spoilt else None,
         reason=spoilt,
-        goal=f"the longest burst without loss, as the mean of {measure.searches} searches",
         details={"burst_pps": top, "lengths": lengths, "deviation": statistics.pstdev(lengths)},
     )

@@ -60,9 +60,9 @@ def search(bench: Bench, measure: Search) -> None:
         results, finished = {goal: GoalResult.from_bounds(found) for goal, found in bounds.items()}, False
     for name, goal in goals.items():
         rate, reason = _judge(results[goal], goal, measurer, config.min_load, finished)
-        wording = f"{name}: {describe(measure, measure.goals[name])}"
+        wording = describe(measure, measure.goals[name])
         if rate is None:
-            bench.report(status="skipped", goal=wording, reason=reason)
+            bench.report(status="skipped", goal=wording, reason=f"{name}: {reason}")
             continue
         if rate.bound != "upper":
             bench.rates[name] = rate

@@ -6,17 +6,18 @@ import statistics
 from weir.generators import Load
 from weir.loop.bench import Bench, received_pps
 from weir.model.measure import Soak
+from weir.model.run import Trial
 
 
 def soak(bench: Bench, measure: Soak) -> None:
     count = math.ceil(round(measure.duration / measure.interval, 6))
     interval = measure.duration / count
     load = Load(interval, bench.pps(measure.load, measure.of), latency=bench.setup.traffic.track)
-    goal = f"{measure.duration:g} s at {measure.load}, without a restart"
     # Parts of an interrupted soak were on another start of the device, so it is taken whole or not at all.
-    if bench.journal.has(bench.outcome(goal=goal)):
+    if bench.journal.concluded(bench.key, bench.repeat, bench.measure):
         return
-    trials, memory = {}, {}
+    trials: dict[float, Trial] = {}
+    memory: dict[float, float] = {}
     for index in range(count):
         trial = bench.trial(load, reuse=False)
         seconds = (index + 1) * interval
@@ -24,7 +25,7 @@ def soak(bench: Bench, measure: Soak) -> None:
         if bench.rig and (held := bench.rig.memory_bytes()):
             memory[seconds] = held
     if not trials:
-        bench.report(status="skipped", goal=goal, reason=f"no valid trial: {trial.reason}")
+        bench.report(status="skipped", reason=f"no valid trial: {trial.reason}")
         return
     rates = {seconds: received_pps(trial) for seconds, trial in trials.items()}
     metrics = {
@@ -35,7 +36,7 @@ def soak(bench: Bench, measure: Soak) -> None:
         metrics["soak_drift_percent"] = 100 * _slope(rates) * measure.duration / mean
     if len(memory) > 1:
         metrics["soak_memory_growth_bytes"] = _slope(memory) * measure.duration
-    bench.report(metrics=metrics, goal=goal, details={"valid_trials": len(trials), "trials": count})
+    bench.report(metrics=metrics, details={"valid_trials": len(trials), "trials": count})
 
 
 def _slope(series: dict[float, float]) -> float:
