@@ -100,7 +100,7 @@ def _invalid(report: Report) -> str | None:
 
 def counts_from(report: Report, traffic: Traffic) -> Counts:
     """Reads the `report` handler's JSON."""
-    details = {name: report[name] for name in ("capture_frames", "capture_skipped") if name in report}
+    details: Report = {name: report[name] for name in ("capture_frames", "capture_skipped") if name in report}
     if report["worst_lateness_ns"]:
         details["worst_lateness_us"] = report["worst_lateness_ns"] / 1e3
     nominal_bytes = sum(traffic.sizes) / len(traffic.sizes)
@@ -159,7 +159,7 @@ class Tester(Generator):
         deadline = time.monotonic() + max(LONGEST_DRAIN_S, self._load.drain_s)
         last_arrival = time.monotonic()
         while counts["received"] + counts["counters"].get("ring_overflow", 0) < counts["offered"]:
-            if time.monotonic() > min(last_arrival + self._load.drain_s, deadline):
+            if time.monotonic() > min(last_arrival + max(self._load.drain_s, Load.drain_s), deadline):
                 return
             time.sleep(POLL_S)
             before, counts = counts, self._read("counts")
