@@ -61,7 +61,10 @@ def test_a_case_is_skipped_for_a_tool_or_cores(scenario, run_here, tmp_path):
         generator: none
         repeats: 1
         factors:
-          lacks: {nothing: {run: "true", cores: 1}, tool: {run: no-such-tool, cores: 1}, cores: {run: "true", cores: 1000}}
+          lacks:
+            nothing: {run: "true", cores: 1}
+            tool: {run: no-such-tool, cores: 1}
+            cores: {run: "true", cores: 1000}
         dut: {command: ["${lacks.run}"], cores: "${lacks.cores}"}
         measures: {observe: {until: dut}}
     """)

@@ -47,8 +47,8 @@ class Weir(Device):
             for reason, count in reasons.items()
         }
         return Counters(
-            received=sum(port["rx"] for port in ports),
-            sent=sum(port["tx"] for port in ports),
+            received=stats["ledger"]["received"],
+            sent=stats["ledger"]["sent"],
             others=others | {fault: sum(port[fault] for port in ports) for fault in _PORT_FAULTS},
             busy_cycles=sum(thread["busy_cycles"] for thread in threads),
             idle_cycles=sum(thread["idle_cycles"] for thread in threads),
