@@ -67,7 +67,8 @@ class Vpp(Outside):
                 raise self.process.failure(f"did not open its port {index}")
             commands += [f"set interface name {names[number]} port{index}", f"set interface state port{index} up"]
             if port.kind == "replay":
-                commands.append(f"set interface mac address port{index} {port.mac}")
+                # Such a port is described as the generator sees it, and VPP routes only what is addressed to it.
+                commands.append(f"set interface mac address port{index} {port.peer_mac}")
         self._execute("\n".join(commands) + "\n")
         peers = {f"peer_mac{index}": port.peer_mac for index, port in enumerate(site.ports) if port.peer_mac}
         self._execute(script(self, **peers) if self.role.config or self.role.click else PATCH)
