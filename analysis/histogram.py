@@ -97,7 +97,7 @@ class Histogram:
     def at(self, percents: Sequence[float] | NDArray[np.float64]) -> NDArray[np.float64]:
         cumulative = self.counts.cumsum()
         ranks = np.ceil(np.multiply(percents, cumulative[-1] / 100) - 1e-6).astype(np.int64)
-        return self.microseconds[self.buckets[cumulative.searchsorted(ranks)]]
+        return np.asarray(self.microseconds[self.buckets[cumulative.searchsorted(ranks)]])
 
     def metrics(self) -> dict[str, float]:
         """The mean, the maximum, and the percentiles that there are enough samples for."""

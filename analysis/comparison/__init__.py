@@ -1,6 +1,7 @@
 """Compares two runs, two tables, or two levels of a factor."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -21,37 +22,19 @@ Names = str | Sequence[str] | None
 
 
 def compare(
-    base: Source,
-    new: Source | None = None,
-    metric: Names = None,
-    by: Names = None,
-    *,
-    factor: str | None = None,
-    levels: Sequence[Level | None] = (None, None),
-    threshold: float = THRESHOLD,
-    alpha: float = ALPHA,
-    better: Better | None = None,
-    force: bool = False,
+    base: Source, new: Source | None = None, metric: Names = None, by: Names = None, **options: Any
 ) -> pd.DataFrame:
     """A row for each case and metric, with its `change`, the interval from `low` to `high`, and a `verdict`.
 
-    Each side is a run, a run folder, a CSV file, or a DataFrame with a row for each repeat. With `factor` and no
-    `new`, two `levels` of that factor are the sides. `threshold` is the smallest change that matters, and `alpha` the
-    chance of any false alarm in the whole table. `better` gives the direction of a metric that Weir does not know.
-    `force` compares runs whose method or processors differ.
+    Each side is a run, a run folder, a CSV file, or a DataFrame with a row for each repeat. The options:
+
+    factor, levels: without `new`, two levels of this factor are the sides.
+    threshold: the smallest change that matters, 0.03 by default.
+    alpha: the chance of any false alarm in the whole table, 0.02 by default.
+    better: "higher" or "lower", for a metric that Weir does not know.
+    force: compares runs whose method or processors differ.
     """
-    return comparison(
-        base,
-        new,
-        metric,
-        by,
-        factor=factor,
-        levels=levels,
-        threshold=threshold,
-        alpha=alpha,
-        better=better,
-        force=force,
-    ).frame
+    return comparison(base, new, metric, by, **options).frame
 
 
 def comparison(

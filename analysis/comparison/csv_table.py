@@ -47,11 +47,16 @@ def read_table(path: Path) -> pd.DataFrame:
         if len(cells) > len(names):
             raise RunError(f"{path}:{number}: {len(cells)} cells under {len(names)} column names")
     columns = {
-        name: _column(path, name, {number: cells[at] if at < len(cells) else "" for number, cells in rows.items()})
+        name: {number: cells[at] if at < len(cells) else "" for number, cells in rows.items()}
         for at, name in enumerate(names)
         if name
     }
-    return pd.DataFrame(columns).rename_axis("line")
+    points = {name: _decimal_marks(cells) for name, cells in columns.items()}
+    # A column that could be read in two ways follows those that cannot.
+    if len(proven := {marks for marks in points.values() if len(marks) == 1}) == 1:
+        points = {name: next(iter(proven)) if marks else "" for name, marks in points.items()}
+    frame = pd.DataFrame({name: _column(path, name, cells, points[name]) for name, cells in columns.items()})
+    return frame.rename_axis("line")
 
 
 def _split(content: str, separator: str) -> Lines:
@@ -62,7 +67,7 @@ def _split(content: str, separator: str) -> Lines:
         cells = [cell.strip() for cell in row]
         while cells and not cells[-1]:
             cells.pop()
-        if cells and not cells[0].startswith("# "):
+        if cells and not cells[0].startswith(("# ", "```")):
             lines.append((reader.line_num, cells))
     return lines
 
@@ -95,9 +100,17 @@ def _header(lines: Lines) -> int | None:
     return None
 
 
-def _column(path: Path, name: str, cells: dict[int, str]) -> "pd.Series[float] | pd.Series[str]":
-    filled = {number: cell for number, cell in cells.items() if cell.lower() not in _MISSING}
-    points = [point for point, pattern in _NUMBERS.items() if all(map(pattern.fullmatch, filled.values()))]
+def _filled(cells: dict[int, str]) -> dict[int, str]:
+    return {number: cell for number, cell in cells.items() if cell.lower() not in _MISSING}
+
+
+def _decimal_marks(cells: dict[int, str]) -> str:
+    """Those with which every cell is a number."""
+    return "".join(point for point, pattern in _NUMBERS.items() if all(map(pattern.fullmatch, _filled(cells).values())))
+
+
+def _column(path: Path, name: str, cells: dict[int, str], points: str) -> "pd.Series[float] | pd.Series[str]":
+    filled = _filled(cells)
     if not points:
         return pd.Series(cells, dtype=str)
     if len(points) > 1 and (line := next((number for number, cell in filled.items() if "," in cell), None)):

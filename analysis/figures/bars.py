@@ -125,7 +125,11 @@ def _draw(
             reach = each.high
         sign = text.BOUND_SIGNS[each.bound] or marks.get(place, (0, ""))[1][:1].strip("0123456789-")
         marks[place] = reach, sign + (text.number(ends[place]) + "*" * each.modelled) * values
-    label: dict[str, Any] = {"textcoords": "offset points", "fontsize": 7, "bbox": {"fc": "white", "ec": "none", "pad": 0}}
+    label: dict[str, Any] = {
+        "textcoords": "offset points",
+        "fontsize": 7,
+        "bbox": {"fc": "white", "ec": "none", "pad": 0},
+    }
     for place, (reach, mark) in marks.items():
         if horizontal:
             axes.annotate(mark, (reach, place), (2, 0), va="center", **label)

@@ -197,6 +197,7 @@ def test_the_command_writes_every_format(base, tmp_path):
     "content",
     [
         "size,mpps\n64,1.5\n128,2\n",
+        "```\nsize;other;mpps\n64;0,25;1,500\n128;1;2\n```",
         "\ufeffSize , MPPS\r\n\r\n64, 1.5\r\n128,2,\r\n,\r\n",
         "Results of Monday;\n\nsize;mpps\n64;1,5\nsize;mpps\n128;2\n",
         'size\tmpps\n"64"\t15e-1\n128\t2',
@@ -205,7 +206,7 @@ def test_the_command_writes_every_format(base, tmp_path):
 )
 def test_tables_as_they_are_saved(tmp_path, content):
     (tmp_path / "t.csv").write_text(content, newline="")
-    assert read_table(tmp_path / "t.csv").to_dict("list") == {"size": [64, 128], "mpps": [1.5, 2]}
+    assert read_table(tmp_path / "t.csv")[["size", "mpps"]].to_dict("list") == {"size": [64, 128], "mpps": [1.5, 2]}
 
 
 @pytest.mark.parametrize(

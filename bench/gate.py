@@ -1,0 +1,78 @@
+"""The gate on real replay runs: a build against itself, and against a router that is 5% slower."""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import weir
+from weir.loop.request import Request
+from weir.loop.run import execute
+from weir.model.install import SCENARIOS
+
+DROP = 0.05
+OUTPUT = "-> ToDPDKDevice(1)"
+
+
+def ab_run(scratch: Path, cycles: float | None, *settings: str) -> weir.Run:
+    """Calls the trial loop as the playbook does, to spare forty starts of Ansible."""
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    router = (SCENARIOS / "click" / "router.click").read_text()
+    assert OUTPUT in router
+    for side, spent in (("base", 0), ("new", cycles)):
+        slowed = router if cycles is None else router.replace(OUTPUT, f"-> SpendCycles({spent}) {OUTPUT}")
+        (folder / f"{side}.click").write_text(slowed)
+    sides = ["factors.side=[base, new]", f"dut={folder}/${{side}}.click", f"seed={time.time_ns() % 10**9}"]
+    status = execute(Request(scenario="gate", out=folder / "run", settings=[*sides, *settings]))
+    if status.error:
+        raise SystemExit(status.error)
+    return weir.load(folder / "run")
+
+
+def drop_in(runs: list[weir.Run]) -> float:
+    blocks = [run.repeats.pivot(index="repeat", columns="side", values="mpps").dropna() for run in runs]
+    return 1 - float(np.median(np.concatenate([each.new / each.base for each in blocks])))
+
+
+def calibrate(scratch: Path) -> float:
+    """The cycles for each packet that cost this router 5% of its rate."""
+    cycles = float(ab_run(scratch, 0, "repeats=2").repeats.cycles_per_packet.median()) * DROP / (1 - DROP)
+    return cycles * DROP / drop_in([ab_run(scratch, cycles, "repeats=20")])
+
+
+def series(scratch: Path, cycles: float | None, count: int, budget: str) -> None:
+    runs, verdicts, seconds = [], [], []
+    for _ in range(count):
+        start = time.monotonic()
+        runs.append(ab_run(scratch, cycles, f"compare={{factor: side, budget: {budget}}}"))
+        seconds.append(time.monotonic() - start)
+        (row,) = weir.compare(runs[-1], factor="side").itertuples()
+        verdicts.append(row.verdict)
+        interval = f"[{row.low:+.1%}, {row.high:+.1%}]"
+        print(
+            f"  {row.verdict:<13}{row.change:+.1%} {interval}, {row.new_repeats} repeats, {seconds[-1]:.0f} s",
+            flush=True,
+        )
+    if cycles is None:
+        alarms = verdicts.count("regression") + verdicts.count("improvement")
+        print(f"a build against itself: {alarms} alarms in {count}   target <= 1 in 20")
+    else:
+        print(f"{cycles:.2f} more cycles made it {drop_in(runs):.1%} slower over all runs")
+        print(f"caught {verdicts.count('regression')} of {count}   target >= 18 of 20")
+    print(f"{verdicts.count('inconclusive')} inconclusive; the longest took {max(seconds):.0f} s   target < 60 s")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["same", "slower"])
+    parser.add_argument("--count", type=int, default=20)
+    parser.add_argument("--budget", default="50s")
+    parser.add_argument("--cycles", type=float, help="skips the calibration")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        if options.only != "slower":
+            series(Path(name), None, options.count, options.budget)
+        if options.only != "same":
+            series(Path(name), options.cycles or calibrate(Path(name)), options.count, options.budget)
