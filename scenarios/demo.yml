@@ -23,12 +23,12 @@ traffic:
 
 measures:
   capacity: {duration: 0.5s}
-  latency: {duration: 0.4s, loads: [1Mpps, 4Mpps, 8Mpps], when: {size: 64}}
+  latency: {duration: 0.4s, loads: [1Mpps, 3Mpps, 5Mpps], when: {size: 64}}
 
 figures:
   - {name: capacity, kind: bars, title: Capacity of the router on one core., metric: mpps, measure: capacity, x: size, series: framework}
   - {name: latency, kind: load, title: Latency of 64-byte frames under load., measure: latency}
-  - {name: latency-tail, kind: tail, title: The tail of latency at 4 Mpps., where: {load: 4 Mpps}}
+  - {name: latency-tail, kind: tail, title: The tail of latency at 3 Mpps., where: {load: 3 Mpps}}
 
 expect:
   - {metric: mpps, measure: capacity, where: {framework: fused, size: 64}, relative_to: {framework: unbatched}, at_least: 1.2}
