@@ -13,11 +13,13 @@ struct rx_queue {
     _Atomic bool polled;
     struct rte_mempool *pool;
     unsigned descriptors;
+    uint64_t packets;
 } __rte_cache_aligned;
 
 struct tx_queue {
     _Atomic(struct sink *) sink;
     bool answers;
+    uint64_t packets;
     struct rte_mbuf **held;
     unsigned capacity, oldest, count;
 } __rte_cache_aligned;
@@ -48,10 +50,13 @@ static uint16_t receive(void *data, struct rte_mbuf **mbufs, uint16_t most)
 {
     struct rx_queue *queue = data;
     struct stream *stream = queue->stream;
-    if (likely(stream))
-        return stream_send(stream, mbufs, most);
-    atomic_store_explicit(&queue->polled, true, memory_order_relaxed);
-    return 0;
+    if (unlikely(!stream)) {
+        atomic_store_explicit(&queue->polled, true, memory_order_relaxed);
+        return 0;
+    }
+    unsigned count = stream_send(stream, mbufs, most);
+    queue->packets += count;
+    return count;
 }
 
 /* A pool hands out the buffers that were freed last, so a program would use the same few, always in the L1 cache.
@@ -72,6 +77,7 @@ static uint16_t transmit(void *data, struct rte_mbuf **mbufs, uint16_t count)
 {
     struct tx_queue *queue = data;
     struct sink *sink = queue->sink;
+    queue->packets += count;
     if (likely(sink && count))
         sink_receive(sink, mbufs, count, queue->answers);
     if (sink && queue->capacity)
@@ -122,6 +128,16 @@ void replay_port_stopped(uint16_t id)
     for (struct tx_queue *queue = ports[id].tx; queue < ports[id].tx + ports[id].tx_count; queue++) {
         free_mbufs(queue->held, queue->count);
         queue->count = queue->oldest = 0;
+    }
+}
+
+void replay_add_counts(uint16_t id, struct rte_eth_stats *counts)
+{
+    for (unsigned i = 0; i < MAX_QUEUES; i++) {
+        const struct stream *stream = ports[id].rx[i].stream;
+        counts->ipackets += ports[id].rx[i].packets;
+        counts->imissed += stream ? stream->missed : 0;
+        counts->opackets += ports[id].tx[i].packets;
     }
 }
 

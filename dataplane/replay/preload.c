@@ -1,4 +1,4 @@
-/* What LD_PRELOAD names. It stands between a program and the calls of ethdev that set a port up.
+/* What LD_PRELOAD names. It stands between a program and the calls of ethdev that set a port up or count its packets.
  *
  * It links nothing but libc, and loads the rest when a port is first used. So it is harmless in a shell or a compiler
  * that inherits it, and works in a program that loads DPDK late, from a plug-in.
@@ -56,5 +56,13 @@ EXPORTED int rte_eth_dev_stop(uint16_t port)
     int status = ETHDEV(rte_eth_dev_stop)(port);
     if (status == 0)
         PORTS(replay_port_stopped)(port);
+    return status;
+}
+
+EXPORTED int rte_eth_stats_get(uint16_t port, struct rte_eth_stats *counts)
+{
+    int status = ETHDEV(rte_eth_stats_get)(port, counts);
+    if (status == 0)
+        PORTS(replay_add_counts)(port, counts);
     return status;
 }

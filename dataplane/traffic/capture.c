@@ -101,6 +101,7 @@ static bool read_frames(struct capture *capture, pcap_t *file, unsigned queues, 
 
 bool capture_load(struct capture *capture, const char *path, unsigned queues, GError **error)
 {
+    g_assert(queues > 0);
     *capture = (struct capture){g_string_new(NULL)};
     for (unsigned i = 0; i < queues; i++)
         capture->frames[i] = g_array_new(false, false, sizeof(struct captured_frame));

@@ -41,7 +41,7 @@ static uint32_t draw_zipf(const struct rank_group *groups, uint32_t group_count,
 
 static void init_zipf(struct flow_order *order, double exponent)
 {
-    double weights[MOST_GROUPS];
+    double weights[MOST_GROUPS] = {0};
     order->groups = g_new0(struct rank_group, MOST_GROUPS);
     for (uint32_t first = 0, size; first < order->flows; first += size) {
         size = CLAMP(first / GROUP_FRACTION, 1, order->flows - first);

@@ -75,7 +75,9 @@ void shapes_init(struct shapes *shapes, const struct traffic_spec *spec, bool re
         for (unsigned i = 0; i < shapes->count; i++, first = false) {
             struct shape *shape = &shapes->by_protocol[tcp][i];
             shape->length = g_array_index(spec->lengths, unsigned, i % spec->lengths->len);
-            shape->copied = spec->payload == PAYLOAD_UNTOUCHED ? header_bytes(spec->ipv6, tcp) : shape->length;
+            shape->copied = spec->payload == PAYLOAD_UNTOUCHED && shape->length > SHAPE_ALIGNMENT
+                                ? header_bytes(spec->ipv6, tcp)
+                                : shape->length;
             shape->bytes = g_aligned_alloc0(shape->length / SHAPE_ALIGNMENT + 1, SHAPE_ALIGNMENT, SHAPE_ALIGNMENT);
             write_headers(shape, spec, reverse, tcp);
             write_payload(shape, spec, tcp, &cursor);

@@ -100,10 +100,10 @@ static unsigned send_late(struct stream *stream, const struct trial *trial, stru
 }
 
 /* Puts the packets that arrived since the last poll into the ring. As on a NIC, the newest are the ones lost. */
-static void admit(struct sender *sender, unsigned ring, uint64_t arrived)
+static void admit(struct stream *stream, struct sender *sender, uint64_t arrived)
 {
     uint64_t first = sender->numbered;
-    unsigned admitted = MIN(arrived - first, ring - sender->waiting);
+    unsigned ring = stream->ring, admitted = MIN(arrived - first, ring - sender->waiting);
     if (admitted > 0) {
         struct run *last = &sender->runs[(sender->first_run + sender->run_count + ring - 1) % ring];
         if (sender->run_count > 0 && last->end == first)
@@ -113,13 +113,14 @@ static void admit(struct sender *sender, unsigned ring, uint64_t arrived)
     }
     sender->waiting += admitted;
     sender->overflow += arrived - first - admitted;
+    stream->missed += arrived - first - admitted;
     set_numbered(sender, arrived);
 }
 
 static unsigned send_from_ring(struct stream *stream, const struct trial *trial, struct sender *sender,
                                struct rte_mbuf **mbufs, unsigned most, uint64_t time)
 {
-    admit(sender, stream->ring, RTE_MAX(schedule_count(&sender->schedule, time), (uint64_t)sender->numbered));
+    admit(stream, sender, RTE_MAX(schedule_count(&sender->schedule, time), (uint64_t)sender->numbered));
     unsigned taken = 0;
     while (taken < most && sender->run_count > 0) {
         struct run *run = &sender->runs[sender->first_run];

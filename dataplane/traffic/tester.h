@@ -28,6 +28,7 @@ struct stream {
     uint16_t port;
     /* With a ring, packets arrive on time as from a wire, and are lost if it is full. Without, they leave late. */
     unsigned ring;
+    uint64_t missed; /* lost so, in all trials */
 
     double share; /* of the load; a stream with none has nothing below */
     struct rhythm rhythm;

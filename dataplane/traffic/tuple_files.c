@@ -49,7 +49,7 @@ static bool read_lines(const char *path, line_reader *read_line, void *context, 
     if (!file)
         return fail(error, "cannot read %s: %s", path, g_strerror(errno));
 
-    g_autofree char *buffer = g_malloc(LONGEST_LINE);
+    char buffer[LONGEST_LINE];
     unsigned number = 0, entries = 0;
     bool valid = true;
     while (valid && gzgets(file, buffer, LONGEST_LINE)) {
