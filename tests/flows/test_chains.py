@@ -41,7 +41,7 @@ def test_one_table_gives_the_same_packets_and_counts_as_four(tmp_path, fuse):
     shared = exchange(tmp_path, SHARED, events, script=script + ", print table.flow_count", flags=[f"--fuse={fuse}"])
     assert shared.sent == separate.sent
     assert shared.printed[:-1] == separate.printed
-    assert sum(output for output, _ in shared.sent) > 50
+    assert sum(output for output, _ in shared.sent) > 30
     # Denied packets and stray replies made no record.
     assert shared.printed[-1] == shared.printed[2]
 

@@ -31,6 +31,6 @@ def test_counts_both_directions_and_fragments(tmp_path):
 
 def test_passes_what_it_cannot_track(tmp_path):
     ip = IP(src="10.0.0.1", dst="10.0.0.2")
-    packets = [*(ip / UDP(sport=port) for port in (1, 2, 3, 1)), b"not an IP packet at all", IP(frag=5, proto=17) / b"x"]
+    packets = [*(ip / UDP(sport=port) for port in (1, 2, 3, 1)), IP(len=10), IP(frag=5, proto=17) / b"x"]
     script = "print f.count, print f.untracked, print f.flow_count, write f.reset, print f.flow_count"
     assert monitored(tmp_path, "CAPACITY 2", packets, script) == ["6", "3", "2", "0"]

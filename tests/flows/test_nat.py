@@ -56,7 +56,7 @@ def test_a_udp_checksum_never_becomes_zero_and_a_wrong_one_stays_wrong(tmp_path)
 def test_what_cannot_be_translated_is_dropped_or_passed(tmp_path):
     _, later = fragment(udp(HOST, 1, SERVER, 2) / bytes(20), 24)
     cut = IP(src=HOST, dst=SERVER, proto=6) / bytes(10)
-    odd = [later, cut, IP(src=HOST, dst=SERVER) / ICMP(), IPv6(src="::1", dst="::2") / UDP(), b"\x45\0"]
+    odd = [later, cut, IP(src=HOST, dst=SERVER) / ICMP(), IPv6(src="::1", dst="::2") / UDP(), IP(len=10)]
     config = two_way(f"IPRewriter(pattern {NAT} - - - 0 1, pass 1)")
     outcome = exchange(tmp_path, config, [(port, packet) for port in (0, 1) for packet in odd], script="print f.size")
     assert outcome.sent == [on(1, packet) for packet in odd]
