@@ -11,7 +11,8 @@ static struct element *member_of(const struct pass *pass, unsigned member)
 static void emit_includes(GString *out, const GPtrArray *passes)
 {
     g_autoptr(GHashTable) included = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    emit("#define WEIR_FUSED\n#include \"engine/kernel.h\"\n");
+    emit("#define WEIR_FUSED\n#include \"engine/kernel.h\"\n"
+         "typedef uint8_t unaligned8;\ntypedef uint64_t unaligned64 __attribute__((aligned(1)));\n");
     for (unsigned i = 0; i < passes->len; i++) {
         const struct pass *pass = passes->pdata[i];
         for (unsigned member = 0; member < pass->members->len; member++) {
@@ -35,10 +36,15 @@ static void emit_setup(GString *out, const struct pass *pass, unsigned m)
         return;
     }
     emit("        struct %s copy%u = *(struct %s *)members[%u]->state;\n", class->prefix, m, class->prefix, m);
-    emit("        memcpy(&copy%u, \"", m);
-    for (size_t i = 0; i < class->fixed; i++)
-        emit("\\x%02x", ((const uint8_t *)element->state)[i]);
-    emit("\", %zu);\n        const struct %s *self%u = &copy%u;\n", class->fixed, class->prefix, m, m);
+    /* Plain stores, since GCC does not see through a memcpy from a string. */
+    for (size_t done = 0, width; done < class->fixed; done += width) {
+        uint64_t word = 0;
+        width = class->fixed - done >= sizeof word ? sizeof word : 1;
+        memcpy(&word, (const char *)element->state + done, width);
+        emit("        *(unaligned%zu *)((char *)&copy%u + %zu) = %#" G_GINT64_MODIFIER "x;\n", 8 * width, m, done,
+             word);
+    }
+    emit("        const struct %s *self%u = &copy%u;\n", class->prefix, m, m);
 }
 
 static void emit_output(GString *out, const struct pass *pass, unsigned m, unsigned port)

@@ -7,11 +7,10 @@
 enum { ROUTES_NO_ROUTE };
 
 struct hop {
-    int verdict; /* an output, or a drop */
-    bool indirect;
+    int verdict;                /* an output, or a drop */
     struct ip6_address gateway; /* an IPv4 address is in the first bytes */
-    uint32_t users;
-    uint32_t padding;
+    bool indirect;
+    uint64_t users;
 };
 
 struct route {
