@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 
 #include "engine/internal.h"
+#include "lang/input.h"
 
 #define PARSER(name) \
     static bool name(struct element *element, const struct arg *arg, const char *text, void *field, GError **error)
@@ -197,10 +198,7 @@ FORMATTER(show_bytes)
 PARSER(read_input_file)
 {
     g_autoptr(GString) path = unquote(text);
-    g_autofree char *folder = g_path_get_dirname(element->place.file);
-    g_autofree char *beside = g_build_filename(folder, path->str, NULL);
-    bool here = g_path_is_absolute(path->str) || g_file_test(path->str, G_FILE_TEST_EXISTS);
-    return store_text(field, g_strdup(!here && g_file_test(beside, G_FILE_TEST_EXISTS) ? beside : path->str));
+    return store_text(field, input_find(path->str, element->place.file));
 }
 
 PARSER(read_element)

@@ -7,6 +7,13 @@ static bool is_classifier(const struct element *element)
     return !strcmp(element->class->name, "IPClassifier");
 }
 
+static struct rules *new_rules(const struct element *element)
+{
+    struct rules *rules = rules_new(element->outputs, element_scope(element));
+    rules->configuration = element->place.file;
+    return rules;
+}
+
 static bool add_argument(const struct element *element, struct rules *rules, const char *text, GError **error)
 {
     if (!is_classifier(element))
@@ -20,7 +27,7 @@ static struct ip_filter *begin_loading(struct element *element)
     struct ip_filter *self = element->state;
     if (!self->arguments) {
         self->arguments = g_ptr_array_new_with_free_func(g_free);
-        self->loading = rules_new(element->outputs, element_scope(element));
+        self->loading = new_rules(element);
     }
     return self;
 }
@@ -38,7 +45,7 @@ static bool replace_rules(struct element *element, GPtrArray *arguments, GError 
     struct ip_filter *self = element->state;
     if (is_classifier(element) && arguments->len != element->outputs)
         return fail(error, "expected %u patterns, one for each output", element->outputs);
-    struct rules *rules = rules_new(element->outputs, element_scope(element));
+    struct rules *rules = new_rules(element);
     for (unsigned i = 0; i < arguments->len; i++) {
         if (!add_argument(element, rules, arguments->pdata[i], error)) {
             rules_free(rules);

@@ -1,16 +1,14 @@
 #include "filter/rules.h"
 
-#include <errno.h>
 #include <string.h>
-#include <zlib.h>
 
 #include "filter/pattern.h"
+#include "lang/input.h"
 #include "lang/text.h"
 
-enum { LARGEST_FILE = 64 << 20 };
-
-/* How a file's ClassBench lines are read. They name no action, so they take those of `actions` in turn. */
-struct classbench_options {
+/* ClassBench lines name no action, so they take those of `actions` in turn. */
+struct rule_file {
+    struct rules *rules;
     GArray *actions;
     unsigned next;
     bool with_flags;
@@ -95,44 +93,17 @@ static bool read_click_rule(struct rules *rules, const char *text, struct place 
                : locate(error, place);
 }
 
-static bool read_classbench_rule(struct rules *rules, const char *line, struct classbench_options *options,
-                                 struct place place, GError **error)
+static bool read_classbench_rule(struct rule_file *file, const char *line, struct place place, GError **error)
 {
+    struct rules *rules = file->rules;
     const char *rest = line;
-    struct formula *formula = classbench_parse(&rest, options->with_flags, error);
+    struct formula *formula = classbench_parse(&rest, file->with_flags, error);
     uint16_t action = 0;
-    if (options->actions->len)
-        action = g_array_index(options->actions, uint16_t, options->next++ % options->actions->len);
-    if (formula && (*rest || !options->actions->len) && !parse_action(rules, *rest ? rest : "allow", &action, error))
+    if (file->actions->len)
+        action = g_array_index(file->actions, uint16_t, file->next++ % file->actions->len);
+    if (formula && (*rest || !file->actions->len) && !parse_action(rules, *rest ? rest : "allow", &action, error))
         g_clear_pointer(&formula, formula_unref);
     return add(rules, action, formula, line, place, error);
-}
-
-/* zlib passes a file that is not compressed through unchanged. */
-static char *read_text(const char *path, GError **error)
-{
-    gzFile file = gzopen(path, "rbe");
-    if (!file) {
-        fail(error, "cannot read %s: %s", path, g_strerror(errno));
-        return NULL;
-    }
-    g_autoptr(GString) text = g_string_new("");
-    char block[1 << 14];
-    for (int count; text->len <= LARGEST_FILE && (count = gzread(file, block, sizeof block)) > 0;)
-        g_string_append_len(text, block, count);
-    int status;
-    const char *problem = gzerror(file, &status);
-    bool valid = false;
-    if (status != Z_OK)
-        fail(error, "cannot read %s", problem);
-    else if (text->len > LARGEST_FILE)
-        fail(error, "%s is larger than the limit of %d MiB", path, LARGEST_FILE >> 20);
-    else if (strlen(text->str) < text->len)
-        fail(error, "%s is not UTF-8 text: it has zero bytes, as UTF-16 does", path);
-    else
-        valid = true;
-    gzclose(file);
-    return valid ? g_string_free(g_steal_pointer(&text), false) : NULL;
 }
 
 /* Cuts off a comment, surrounding space, and the comma of a line that was copied from a configuration. */
@@ -148,25 +119,12 @@ static char *trim_line(char *line)
     return line;
 }
 
-static bool read_file(struct rules *rules, const char *path, struct classbench_options *options, GError **error)
+static bool read_line(char *line, struct place place, void *data, GError **error)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    g_autofree char *text = read_text(path, error);
-    if (!text)
-        return false;
-    struct place place = {g_intern_string(path), 0};
-    char *next = text + (strncmp(text, byte_order_mark, strlen(byte_order_mark)) ? 0 : strlen(byte_order_mark));
-    while (*next) {
-        size_t length = strcspn(next, "\r\n");
-        g_autofree char *copy = g_strndup(next, length);
-        next += length + (next[length] != '\0') + (next[length] == '\r' && next[length + 1] == '\n');
-        place.line++;
-        const char *line = trim_line(copy);
-        if (*line && !(*line == '@' ? read_classbench_rule(rules, line, options, place, error)
-                                    : read_click_rule(rules, line, place, error)))
-            return false;
-    }
-    return true;
+    struct rule_file *file = data;
+    line = trim_line(line);
+    return !*line || (*line == '@' ? read_classbench_rule(file, line, place, error)
+                                   : read_click_rule(file->rules, line, place, error));
 }
 
 static bool read_file_argument(struct rules *rules, const char *text, GError **error)
@@ -175,18 +133,19 @@ static bool read_file_argument(struct rules *rules, const char *text, GError **e
     if (!words[0])
         return fail(error, "expected a path after 'file'");
     g_autoptr(GArray) actions = g_array_new(false, false, sizeof(uint16_t));
-    struct classbench_options options = {actions};
+    struct rule_file file = {rules, actions};
     for (char **word = words + 1; *word; word++) {
         uint16_t action;
         if (word_is(*word, "flags", NULL))
-            options.with_flags = true;
+            file.with_flags = true;
         else if (parse_action(rules, *word, &action, error))
             g_array_append_val(actions, action);
         else
             return false;
     }
     g_autoptr(GString) path = unquote(words[0]);
-    return read_file(rules, path->str, &options, error);
+    g_autofree char *found = input_find(path->str, rules->configuration);
+    return input_each_line(found, read_line, &file, error);
 }
 
 bool rules_read(struct rules *rules, const char *text, struct place place, GError **error)

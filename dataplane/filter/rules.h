@@ -18,6 +18,7 @@ struct rules {
     size_t terms;
     unsigned outputs;
     struct scope scope;
+    const char *configuration; /* the file beside which rule files are also sought, or NULL */
 };
 
 struct rules *rules_new(unsigned outputs, struct scope scope);

@@ -22,6 +22,15 @@ static int close_gzip(void *file)
     return gzclose(file) == Z_OK ? 0 : EOF;
 }
 
+char *input_find(const char *path, const char *configuration)
+{
+    if (!configuration || g_path_is_absolute(path) || g_file_test(path, G_FILE_TEST_EXISTS))
+        return g_strdup(path);
+    g_autofree char *folder = g_path_get_dirname(configuration);
+    g_autofree char *beside = g_build_filename(folder, path, NULL);
+    return g_strdup(g_file_test(beside, G_FILE_TEST_EXISTS) ? beside : path);
+}
+
 FILE *input_open(const char *path, GError **error)
 {
     gzFile file = strcmp(path, "-") == 0 ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rbe");

@@ -5,6 +5,9 @@
 
 #include "lang/error.h"
 
+/* A file that a configuration names is in the working folder, or else beside the configuration, which may be NULL. */
+char *input_find(const char *path, const char *configuration);
+
 /* The path "-" is standard input. Close the result with fclose. */
 FILE *input_open(const char *path, GError **error);
 
