@@ -37,9 +37,16 @@ def drop_in(runs: list[weir.Run]) -> float:
 
 
 def calibrate(scratch: Path) -> float:
-    """The cycles for each packet that cost this router 5% of its rate."""
-    cycles = float(ab_run(scratch, 0, "repeats=2").repeats.cycles_per_packet.median()) * DROP / (1 - DROP)
-    return cycles * DROP / drop_in([ab_run(scratch, cycles, "repeats=20")])
+    """The cycles for each packet that cost this router 5% of its rate.
+
+    Part of a wait hides behind work that is still in flight, so the answer is read from a line through two tries.
+    """
+    share = float(ab_run(scratch, 0, "repeats=1").repeats.cycles_per_packet.median()) * DROP
+    tries = [share, 2.5 * share]
+    drops = [drop_in([ab_run(scratch, cycles, "repeats=14")]) for cycles in tries]
+    cycles = float(np.interp(DROP, [0, *drops], [0, *tries]))
+    print(f"{tries[0]:.2f} cycles cost {drops[0]:.1%}, and {tries[1]:.2f} cost {drops[1]:.1%}: taking {cycles:.2f}", flush=True)
+    return cycles
 
 
 def series(scratch: Path, cycles: float | None, count: int, budget: str) -> None:

@@ -9,5 +9,6 @@ telemetry: false
 dut: click/router.click
 traffic: {size: 64, flows: 4096}
 warmup: 50ms
+drain: 10ms
 measures:
   capacity: {duration: 150ms}
