@@ -47,7 +47,7 @@ def _sum(data: bytes) -> int:
 
 class Moongen(Scripted):
     tool = "moongen"
-    kinds = frozenset({"pci", "af_packet", "null"})
+    kinds = frozenset({"pci", "af_packet", "ring"})
     settings = frozenset(
         {"size", "ip", "protocol", "flows", "src", "dst", "src_port", "dst_port", "src_mac", "dst_mac", "ttl"}
         | {"payload", "pacing", "burst", "bidirectional", "track", "seed"}
