@@ -66,7 +66,7 @@ KERNEL ip_filter_kernel(const struct ip_filter *self, const struct step *step, s
 {
     const struct ip_filter_stage *stage = step->stage;
     if (self->tracks)
-        return FLOW_VISIT(self->flows, &stage->flows, p, visit, ip_filter_visit(self, p, visit));
+        return FLOW_VISIT(self->flows, &stage->flows, step->index, p, visit, ip_filter_visit(self, p, visit));
     return stage->verdicts[step->index];
 }
 

@@ -14,7 +14,7 @@
 #pragma once
 
 #include "engine/kernel.h"
-#include "flow/table.h"
+#include "flow/lookup.h"
 #include "net/headers.h"
 
 /* One packet's stay with its flow. Other threads are kept out of the flow meanwhile, so a function must not push
@@ -35,12 +35,30 @@ struct flow_visit {
     struct flow_key key;       /* set unless `plain`. For an ICMP error, the reverse of the quoted key */
 };
 
+void *flow_visit_create(struct flow_visit *visit);
+/* Gives a visit that found no flow a new one, whose replies will have the key `reply`. */
+bool flow_visit_add(struct flow_visit *visit, const struct flow_key *reply);
+
 /* Gives the function zeroed state. Call it only for a packet that is let through, so that denied ones cost no memory.
  * NULL if the table is full, or the packet cannot start a flow: see flow_can_start(). */
-void *flow_create(struct flow_visit *visit);
+INLINE void *flow_create(struct flow_visit *visit)
+{
+    if (visit->plain)
+        return visit->state = flow_state(visit->function, visit->flow);
+    struct flow_visit copy = *visit;
+    flow_visit_create(&copy);
+    *visit = copy;
+    return copy.state;
+}
 
 /* False for malformed and truncated packets, later fragments, errors about flows, and flows that have moved away. */
-bool flow_can_start(const struct flow_visit *visit);
+INLINE bool flow_can_start(const struct flow_visit *visit)
+{
+    enum flow_packet kind = visit->layout.kind;
+    if (visit->flow && visit->flow->away)
+        return false;
+    return kind == FLOW_PORTS || kind == FLOW_PORTLESS || (kind == FLOW_ICMP_ERROR && !visit->function->class->errors);
+}
 
 /* In `link`. Joins the table of the FlowTable upstream, or else makes one for `capacity` flows. The router owns the
  * result. `timeout` is the shortest idle time after which the function gives up a flow, in nanoseconds. */
@@ -71,11 +89,6 @@ struct flow_function *flow_function_of(const struct element *element);
         "Most flows, unless a FlowTable upstream holds them. Memory is used as flows come.", .min = 1, \
         .max = FLOW_MOST_CAPACITY)
 
-INLINE uint32_t flow_now(void)
-{
-    return time_recent() / MILLISECOND;
-}
-
 /* At least 1, and no more than a table allows. */
 INLINE uint32_t flow_milliseconds(uint64_t nanoseconds)
 {
@@ -89,86 +102,18 @@ void flow_enter(struct flow_visit *visit, struct flow_function *function, const 
 void flow_enter_key(struct flow_visit *visit, struct flow_function *function, const struct flow_key *key, uint32_t now);
 flow_ref flow_leave(struct flow_visit *visit);
 
-/* Gives a visit that found no flow a new one, whose replies will have the key `reply`. */
-bool flow_visit_add(struct flow_visit *visit, const struct flow_key *reply);
-uint32_t flow_hash_packet(const struct flow_table *table, const uint8_t *ip, ptrdiff_t available);
-
-/* Leaves a hint in each packet's `flow` annotation, and starts to fetch that record. A hint is only ever a guess, since
- * the flow may come or go before the packet gets to a function, and whoever uses one checks it against the key. */
-FLOW_GUESSES void flow_look_up(const struct flow_table *shared, struct rte_mbuf **mbufs, unsigned count)
-{
-    /* Copies, which the stores below cannot be suspected of changing. */
-    const struct flow_table table = {
-        .records = shared->records,
-        .stride = shared->stride,
-        .secret = {shared->secret[0], shared->secret[1], shared->secret[2]},
-        .index = {shared->index.buckets, shared->index.overflow, shared->index.size, shared->index.mask},
-    };
-    uint32_t hashes[BATCH_MAX];
-    const struct index_bucket *buckets[BATCH_MAX];
-    for (unsigned i = 0; i < count; i++) {
-        struct packet p = packet_open(mbufs[i]);
-        ptrdiff_t available = packet_left(&p, p.network);
-        struct flow_words words;
-        hashes[i] = likely(flow_words_parse(p.network, available, &words))
-                        ? flow_hash(&table, words)
-                        : flow_hash_packet(shared, p.network, available);
-        buckets[i] = flow_index_bucket(&table.index, hashes[i]);
-        __builtin_prefetch(buckets[i]);
-    }
-    for (unsigned i = 0; i < count; i++) {
-        flow_ref hint = flow_index_guess(&table.index, buckets[i], hashes[i]);
-        annotations_of(mbufs[i])->flow = hint;
-        const char *record = (const char *)flow_at(&table, hint);
-        __builtin_prefetch(record);
-        if (table.stride > CACHE_LINE)
-            __builtin_prefetch(record + MIN(table.stride - 1, 2 * CACHE_LINE - 1));
-    }
-}
-
-/* What stays the same for a batch. */
-struct flow_stage {
-    uint8_t *records;
-    uint32_t stride, top, offset, bit, now;
-    int32_t shortest_timeout;
-    bool threaded;
-};
-
-INLINE void flow_prepare(const struct flow_function *function, struct flow_stage *stage, struct rte_mbuf **mbufs,
-                         unsigned count)
-{
-    const struct flow_table *table = function->table;
-    if (!function->follows)
-        flow_look_up(table, mbufs, count);
-    *stage = (struct flow_stage){
-        .records = table->records,
-        .stride = table->stride,
-        .top = __atomic_load_n(&table->top, __ATOMIC_RELAXED),
-        .offset = function->offset,
-        .bit = function->bit,
-        .now = flow_now(),
-        .shortest_timeout = table->shortest_timeout,
-        .threaded = table->threaded,
-    };
-}
-
 /* Starts the visit if the packet is plain, its hint is right and the function has state that cannot have expired. */
 INLINE bool flow_enter_plain(struct flow_visit *visit, struct flow_function *function, const struct flow_stage *stage,
-                             const struct packet *p)
+                             unsigned index, const struct packet *p)
 {
-    struct flow_words words;
-    flow_ref ref = p->flow;
-    ptrdiff_t available = packet_left(p, p->network);
-    if (unlikely(!flow_words_parse(p->network, available, &words) || ref >> FLOW_VIEW_BITS >= stage->top))
-        return false;
-    if (unlikely(ref & FLOW_REVERSED))
-        words = flow_words_reverse(words);
+    struct flow_words words = stage->words[index];
+    flow_ref ref = stage->hints[index];
     struct flow *flow = (struct flow *)(stage->records + (size_t)(ref >> FLOW_VIEW_BITS) * stage->stride);
     if (stage->threaded)
         flow_spin(&flow->locked);
     const struct flow_words *key = &flow->keys[flow_ref_key(ref)];
-    if (unlikely(flow_ref_key(ref) >= flow->key_count || key->addresses != words.addresses || key->rest != words.rest ||
-                 !(flow->present & stage->bit) || flow_idle(flow, stage->now) >= stage->shortest_timeout)) {
+    if (unlikely(key->addresses != words.addresses || key->rest != words.rest || !(flow->present & stage->bit) ||
+                 flow_idle(flow, stage->now) >= stage->shortest_timeout)) {
         flow_unlock(function->table, flow);
         return false;
     }
@@ -182,8 +127,10 @@ INLINE bool flow_enter_plain(struct flow_visit *visit, struct flow_function *fun
     visit->reply = flow_is_reply(flow, ref);
     visit->plain = true;
     visit->protocol = words.rest >> 32;
-    visit->layout =
-        (struct flow_layout){FLOW_PORTS, FLOW_PLAIN_TRANSPORT, MIN(available, be16(load16(p->network + 2)))};
+    visit->layout.kind = FLOW_PORTS;
+    visit->layout.transport = FLOW_PLAIN_TRANSPORT;
+    visit->layout.length = MIN(p->data + p->length - p->network, be16(load16(p->network + 2)));
+    visit->layout.fragmented = false;
     return true;
 }
 
@@ -197,40 +144,42 @@ INLINE flow_ref flow_leave_plain(const struct flow_visit *visit, const struct fl
 }
 
 /* Runs `call`, an expression in `visit` that gives a verdict, inside a visit. It is compiled twice, so that the usual
- * case keeps the visit in registers and holds none of the code for new flows. */
-#define FLOW_VISIT(function, stage, p, visit, call)                                                           \
-    ({                                                                                                        \
-        int verdict_;                                                                                         \
-        struct flow_visit plain_;                                                                             \
-        if (likely(flow_enter_plain(&plain_, function, stage, p))) {                                          \
-            struct flow_visit *visit = &plain_;                                                               \
-            verdict_ = (call);                                                                                \
-            (p)->flow = flow_leave_plain(visit, stage);                                                       \
-        } else {                                                                                              \
-            struct flow_visit other_, *visit = &other_;                                                       \
-            flow_enter(visit, function, (p)->network, packet_left(p, (p)->network), (p)->flow, (stage)->now); \
-            other_.plain = false;                                                                             \
-            verdict_ = (call);                                                                                \
-            (p)->flow = flow_leave(visit);                                                                    \
-        }                                                                                                     \
-        verdict_;                                                                                             \
+ * case holds none of the code for new flows. That case keeps the visit in registers only while no function that is not
+ * inlined may be given its address, so hand those a copy. */
+#define FLOW_VISIT(function, stage, index, p, visit, call)                                                 \
+    ({                                                                                                     \
+        int verdict_;                                                                                      \
+        struct flow_visit plain_ = {0};                                                                    \
+        if (likely(flow_enter_plain(&plain_, function, stage, index, p))) {                                \
+            struct flow_visit *visit = &plain_;                                                            \
+            verdict_ = (call);                                                                             \
+            (p)->flow = flow_leave_plain(visit, stage);                                                    \
+        } else {                                                                                           \
+            struct flow_visit other_, *visit = &other_;                                                    \
+            flow_enter(visit, function, (p)->network, packet_left(p, (p)->network), (stage)->hints[index], \
+                       (stage)->now);                                                                      \
+            other_.plain = false;                                                                          \
+            verdict_ = (call);                                                                             \
+            (p)->flow = flow_leave(visit);                                                                 \
+        }                                                                                                  \
+        verdict_;                                                                                          \
     })
 
 /* Makes a staged kernel from name##_visit and the member `flows` of the state. A function that needs a `prepare` of its
  * own, or visits for only some packets, calls flow_prepare() and FLOW_VISIT itself. */
-#define FLOW_KERNEL(name)                                                                                    \
-    struct name##_stage {                                                                                    \
-        struct flow_stage flows;                                                                             \
-    };                                                                                                       \
-    INLINE void name##_prepare(const struct name *self, const struct step *step, struct name##_stage *stage, \
-                               struct rte_mbuf **mbufs, unsigned count)                                      \
-    {                                                                                                        \
-        flow_prepare(self->flows, &stage->flows, mbufs, count);                                              \
-    }                                                                                                        \
-    KERNEL name##_kernel(const struct name *self, const struct step *step, struct packet *p)                 \
-    {                                                                                                        \
-        const struct name##_stage *stage = step->stage;                                                      \
-        return FLOW_VISIT(self->flows, &stage->flows, p, visit, name##_visit(self, step, p, visit));         \
+#define FLOW_KERNEL(name)                                                                                         \
+    struct name##_stage {                                                                                         \
+        struct flow_stage flows;                                                                                  \
+    };                                                                                                            \
+    INLINE void name##_prepare(const struct name *self, const struct step *step, struct name##_stage *stage,      \
+                               struct rte_mbuf **mbufs, unsigned count)                                           \
+    {                                                                                                             \
+        flow_prepare(self->flows, &stage->flows, mbufs, count);                                                   \
+    }                                                                                                             \
+    KERNEL name##_kernel(const struct name *self, const struct step *step, struct packet *p)                      \
+    {                                                                                                             \
+        const struct name##_stage *stage = step->stage;                                                           \
+        return FLOW_VISIT(self->flows, &stage->flows, step->index, p, visit, name##_visit(self, step, p, visit)); \
     }
 
 #define FLOW_ELEMENT(name, ...) \

@@ -39,8 +39,9 @@ void flow_index_remove(struct flow_index *index, uint32_t hash, uint32_t value);
 
 FLOW_GUESSES struct index_bucket *flow_index_bucket(const struct flow_index *index, uint32_t hash)
 {
-    uint32_t number = hash & index->mask, unsplit = hash & index->mask >> 1;
-    return &index->buckets[number < index->size ? number : unsplit];
+    /* Arithmetic, because a branch on whether the bucket has split would be a toss-up. */
+    uint32_t number = hash & index->mask, top_bit = index->mask / 2 + 1;
+    return &index->buckets[number - (top_bit & -(uint32_t)(number >= index->size))];
 }
 
 /* A bit for each way that holds `hash`. */

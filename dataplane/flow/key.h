@@ -92,9 +92,10 @@ static inline bool flow_words_parse(const uint8_t *ip, ptrdiff_t available, stru
     words->rest = ports | protocol << 32 | 4ULL << 40;
 
     const uint64_t version_and_fragment = 0xff3f0000000000ffULL;
-    uint32_t needed = FLOW_PLAIN_TRANSPORT + (protocol == IPPROTO_TCP ? 20 : 8);
-    return (first & version_and_fragment) == 0x45 && (protocol == IPPROTO_TCP || protocol == IPPROTO_UDP) &&
-           available >= needed && __builtin_bswap16(first >> 16) >= needed;
+    ptrdiff_t length = __builtin_bswap16(first >> 16);
+    length = length < available ? length : available;
+    bool tcp = protocol == IPPROTO_TCP, udp = protocol == IPPROTO_UDP;
+    return ((first & version_and_fragment) == 0x45) & (tcp | udp) & (length >= FLOW_PLAIN_TRANSPORT + 8 + 12 * tcp);
 }
 
 /* Not for ICMP echoes, whose role would have to change too. */

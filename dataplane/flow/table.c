@@ -280,8 +280,10 @@ static void remove_locked(struct flow_table *table, struct flow *flow)
     for (unsigned i = 0; i < table->function_count; i++)
         flow_detach(table->functions[i], flow);
     flow_ref ref = flow_ref_of(table, flow);
-    for (unsigned key = 0; key < flow->key_count; key++)
+    for (unsigned key = 0; key < flow->key_count; key++) {
         unindex_key(table, with_key(ref, key));
+        flow->keys[key].rest = 0; /* so that a stale hint matches no packet */
+    }
     flow->key_count = flow->away = 0;
     flow->last_seen = table->first_free;
     table->first_free = ref;

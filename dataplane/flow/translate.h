@@ -61,7 +61,8 @@ INLINE void flow_translate(struct flow_visit *visit, const struct flow_translati
 {
     flow_ref after = flow_ref_after(translation, visit->ref, backward);
     if (!visit->plain) {
-        flow_translate_other(visit, packet, after);
+        struct flow_visit copy = *visit;
+        flow_translate_other(&copy, packet, after);
         visit->ref = after;
         return;
     }

@@ -133,14 +133,6 @@ flow_ref flow_leave(struct flow_visit *visit)
     return visit->ref;
 }
 
-bool flow_can_start(const struct flow_visit *visit)
-{
-    enum flow_packet kind = visit->layout.kind;
-    if (visit->flow && visit->flow->away)
-        return false;
-    return kind == FLOW_PORTS || kind == FLOW_PORTLESS || (kind == FLOW_ICMP_ERROR && !is_about_a_flow(visit));
-}
-
 bool flow_visit_add(struct flow_visit *visit, const struct flow_key *reply)
 {
     struct flow_table *table = visit->function->table;
@@ -152,18 +144,11 @@ bool flow_visit_add(struct flow_visit *visit, const struct flow_key *reply)
     return ref;
 }
 
-void *flow_create(struct flow_visit *visit)
+void *flow_visit_create(struct flow_visit *visit)
 {
     struct flow_key reply = flow_key_reverse(&visit->key);
     if (!flow_can_start(visit) || (!visit->flow && !flow_visit_add(visit, &reply)))
         return NULL;
     visit->state = flow_state(visit->function, visit->flow);
     return visit->state ? visit->state : (visit->state = flow_attach(visit->function, visit->flow));
-}
-
-uint32_t flow_hash_packet(const struct flow_table *table, const uint8_t *ip, ptrdiff_t available)
-{
-    struct flow_key key;
-    flow_key_parse(ip, MAX(available, 0), &key);
-    return flow_hash(table, flow_words_of(table, &key));
 }
