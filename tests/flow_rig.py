@@ -42,7 +42,10 @@ def exchange(folder, config, events, *, script="", flags=(), ports=(2, 2), check
     lines = [
         f"FromDump(in.pcap, TIMING true, STOP true) -> ports :: Classifier({patterns}); dump :: ToDump(out.pcap);",
         *(f"ports[{port}] -> in{port} :: MarkIPHeader(14);" for port in range(inputs)),
-        *(f"out{port} :: Strip(14) -> EtherEncap(0x0800, 0:0:0:0:0:0, {port}:0:0:0:0:0) -> dump;" for port in range(outputs)),
+        *(
+            f"out{port} :: Strip(14) -> EtherEncap(0x0800, 0:0:0:0:0:0, {port}:0:0:0:0:0) -> dump;"
+            for port in range(outputs)
+        ),
         f"DriverManager(pause, {script});",
         config,
     ]

@@ -94,8 +94,10 @@ static inline bool flow_words_parse(const uint8_t *ip, ptrdiff_t available, stru
     const uint64_t version_and_fragment = 0xff3f0000000000ffULL;
     ptrdiff_t length = __builtin_bswap16(first >> 16);
     length = length < available ? length : available;
-    bool tcp = protocol == IPPROTO_TCP, udp = protocol == IPPROTO_UDP;
-    return ((first & version_and_fragment) == 0x45) & (tcp | udp) & (length >= FLOW_PLAIN_TRANSPORT + 8 + 12 * tcp);
+    if (__builtin_expect((first & version_and_fragment) != 0x45, 0))
+        return false;
+    return protocol == IPPROTO_UDP ? length >= FLOW_PLAIN_TRANSPORT + 8
+                                   : protocol == IPPROTO_TCP && length >= FLOW_PLAIN_TRANSPORT + 20;
 }
 
 /* Not for ICMP echoes, whose role would have to change too. */

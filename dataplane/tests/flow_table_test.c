@@ -15,7 +15,8 @@ struct counted {
 };
 
 static const struct flow_class counter_class = {.name = "counter", .version = 1, .size = sizeof(struct counted)};
-static const struct flow_class mapper_class = {.name = "mapper", .version = 1, .size = sizeof(struct counted), .rewrites = true};
+static const struct flow_class mapper_class = {
+    .name = "mapper", .version = 1, .size = sizeof(struct counted), .rewrites = true};
 
 struct chain {
     struct flow_table *table;
@@ -24,7 +25,8 @@ struct chain {
 
 static void open_chain(struct chain *chain, uint32_t capacity, const struct flow_class *counter)
 {
-    *chain = (struct chain){flow_table_new(capacity), {counter, .timeout = TIMEOUT}, {&mapper_class, .timeout = 2 * TIMEOUT}};
+    *chain = (struct chain){
+        flow_table_new(capacity), {counter, .timeout = TIMEOUT}, {&mapper_class, .timeout = 2 * TIMEOUT}};
     assert_true(flow_table_join(chain->table, &chain->counter, NULL));
     assert_true(flow_table_join(chain->table, &chain->mapper, NULL));
     assert_true(flow_table_open(chain->table, NULL));
@@ -47,7 +49,8 @@ static struct flow_key mapped(uint32_t number)
 }
 
 /* Returns the flow's packets so far, or 0 if it was refused. */
-static uint64_t count_packet(struct flow_function *function, struct flow_key key, const struct flow_key *to, uint32_t now)
+static uint64_t count_packet(struct flow_function *function, struct flow_key key, const struct flow_key *to,
+                             uint32_t now)
 {
     struct flow_visit visit;
     flow_enter_key(&visit, function, &key, now);
@@ -80,7 +83,8 @@ static void agrees_with_an_array(void **unused)
         live += fits && !ref;
         refused += !fits;
         model[number] += fits;
-        assert_int_equal(count_packet(&chain.counter, ref && step % 2 ? flow_key_reverse(&key) : key, NULL, 0), model[number]);
+        assert_int_equal(count_packet(&chain.counter, ref && step % 2 ? flow_key_reverse(&key) : key, NULL, 0),
+                         model[number]);
     }
     assert_true(refused > 0);
     assert_int_equal(chain.table->refused, refused);
@@ -155,7 +159,8 @@ static void moves_a_flow_and_keeps_its_port_at_home(void **unused)
     }
 }
 
-static bool import_doubled(void *shared, void *state, struct flow *flow, const uint8_t *bytes, size_t size, unsigned version)
+static bool import_doubled(void *shared, void *state, struct flow *flow, const uint8_t *bytes, size_t size,
+                           unsigned version)
 {
     ((struct counted *)memcpy(state, bytes, size))->packets *= 2;
     return version == 1;

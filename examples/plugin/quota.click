@@ -1,7 +1,7 @@
 // weir-dp --plugin ./quota.so quota.click -h sent.count -h quota.drops
 // One flow of 100-byte IP packets, of which ten fit.
-InfiniteSource(LENGTH 72, LIMIT 25, STOP true)
-    -> UDPIPEncap(10.0.0.1, 1234, 10.0.0.2, 80)
+TrafficGenerator(SIZE 118, FLOWS 1, LIMIT 25, STOP true)
+    -> CheckIPHeader(OFFSET 14)
     -> quota :: Quota(1000)
     -> sent :: Counter
     -> Discard;

@@ -17,7 +17,14 @@ def test_counts_both_directions_and_fragments(tmp_path):
     six = IPv6(src="fd00::1", dst="fd00::2") / IPv6ExtHdrHopByHop() / IPv6ExtHdrFragment(id=9) / UDP(sport=3, dport=4)
     pieces = fragment(out / UDP(sport=1, dport=2) / bytes(40), 16) + fragment6(six / bytes(1500), 1280)
     padded = bytes(back / TCP(sport=2, dport=1)) + bytes(6)
-    packets = [out / TCP(sport=1, dport=2) / b"abc", padded, padded, *pieces, out / ICMP(id=7), back / ICMP(type=0, id=7)]
+    packets = [
+        out / TCP(sport=1, dport=2) / b"abc",
+        padded,
+        padded,
+        *pieces,
+        out / ICMP(id=7),
+        back / ICMP(type=0, id=7),
+    ]
     rows = list(csv.reader(monitored(tmp_path, "", packets, "print f.flows, print f.flows 1")))
     largest = ["17", "fd00::1", "3", "fd00::2", "4", "2", str(1508 + 2 * 56), "0", "0"]
     assert rows[1:5] == [

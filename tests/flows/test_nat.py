@@ -99,7 +99,11 @@ def test_each_state_of_a_connection_has_its_time_out(tmp_path):
 def test_idle_mappings_are_swept_without_traffic(tmp_path):
     events = [(0, udp(HOST, port, SERVER, 80)) for port in range(1, 300)]
     script = "print f.size, wait 7, print f.size, wait 6, print f.size"
-    assert exchange(tmp_path, two_way(REWRITER % ", UDP_TIMEOUT 8"), events, script=script).printed == ["299", "299", "0"]
+    assert exchange(tmp_path, two_way(REWRITER % ", UDP_TIMEOUT 8"), events, script=script).printed == [
+        "299",
+        "299",
+        "0",
+    ]
 
 
 def test_capacity_evicts_the_nearest_to_expiry_but_honours_guarantees(tmp_path):
@@ -146,7 +150,11 @@ def test_pings_and_errors_in_both_directions(tmp_path):
 @pytest.mark.parametrize(("element", "second"), [("IPAddrRewriter", "192.0.2.1"), ("IPAddrPairRewriter", "192.0.2.2")])
 def test_address_rewriters_take_any_protocol(tmp_path, element, second):
     config = two_way(f"{element}(pattern 192.0.2.0/24# - 0 1, drop)")
-    events = [(0, udp(HOST, 1, SERVER, 2)), (0, tcp(HOST, 1, ROUTER, 2)), (1, IP(src=SERVER, dst=NAT, proto=47) / b"gre")]
+    events = [
+        (0, udp(HOST, 1, SERVER, 2)),
+        (0, tcp(HOST, 1, ROUTER, 2)),
+        (1, IP(src=SERVER, dst=NAT, proto=47) / b"gre"),
+    ]
     expected = [udp(NAT, 1, SERVER, 2), tcp(second, 1, ROUTER, 2), IP(src=SERVER, dst=HOST, proto=47) / b"gre"]
     assert exchange(tmp_path, config, events).sent == list(map(on, [0, 0, 1], expected))
 
@@ -175,7 +183,9 @@ def test_mappers_choose_among_patterns(tmp_path):
         hashed :: SourceIPHashMapper(129 7, - - 10.2.0.1 - 1 1 1, - - 10.2.0.2 - 1 1 2);"""
     events = [(0, udp(HOST, port, SERVER, 80)) for port in (1, 2, 3, 1)]
     events += [(1, udp(f"10.9.0.{host}", port, SERVER, 80)) for port in (1, 2) for host in range(20)]
-    chosen = [packet.dst for packet in exchange(tmp_path, config + two_way("IPRewriter(turns, hashed)"), events).packets]
+    chosen = [
+        packet.dst for packet in exchange(tmp_path, config + two_way("IPRewriter(turns, hashed)"), events).packets
+    ]
     assert chosen[:4] == ["10.1.0.1", "10.1.0.2", "10.1.0.1", "10.1.0.1"]
     assert chosen[4:24] == chosen[24:]
     assert set(chosen[4:]) == {"10.2.0.1", "10.2.0.2"}
