@@ -1,6 +1,7 @@
 #include <sched.h>
 
 #include "cli/command.h"
+#include "io/port.h"
 
 enum { DEFAULT_MEGABYTES = 1024 };
 
@@ -74,6 +75,7 @@ bool command_parse(struct command *command, char **argv, GError **error)
         {"cpus", 0, 0, G_OPTION_ARG_FILENAME, &command->cpus, "Pin the threads to these CPUs, as in 2,4-7", "LIST"},
         {"no-pin", 0, 0, G_OPTION_ARG_NONE, &command->no_pin, "Let the kernel move the threads", NULL},
         {"vdev", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &command->eal.vdevs, "Add a virtual DPDK port", "SPEC"},
+        {"port-ids", 0, 0, G_OPTION_ARG_FILENAME, &port_ids, "Take these DPDK ports as ports 0, 1...", "LIST"},
         {"memory", 0, 0, G_OPTION_ARG_INT, &command->eal.megabytes, "Memory for DPDK without --dpdk (1024)", "MB"},
         {"plugin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &command->plugins, "Load element classes from a library", "FILE"},
         {"fuse", 0, 0, G_OPTION_ARG_CALLBACK, set_fuse, "Compile neighbouring elements into one pass", "auto|on|off"},

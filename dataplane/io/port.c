@@ -36,12 +36,23 @@ struct pool_request *pool_request(struct router *router)
     return &requests_of(router)->pool;
 }
 
+char *port_ids;
+
+static uint16_t dpdk_id(uint64_t number)
+{
+    if (!port_ids)
+        return number;
+    g_auto(GStrv) ids = g_strsplit(port_ids, ",", -1);
+    bool listed = number < g_strv_length(ids) && parse_unsigned(ids[number], RTE_MAX_ETHPORTS - 1, &number, NULL);
+    return listed ? number : RTE_MAX_ETHPORTS;
+}
+
 struct port_request *port_request(struct router *router, const char *name, GError **error)
 {
     uint64_t number = 0;
     uint16_t id = 0;
     if (parse_unsigned(name, RTE_MAX_ETHPORTS - 1, &number, NULL))
-        id = number;
+        id = options.check ? number : dpdk_id(number);
     else if (rte_eth_dev_get_port_by_name(name, &id) != 0 && !options.check)
         id = RTE_MAX_ETHPORTS;
 

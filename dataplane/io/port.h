@@ -24,6 +24,9 @@ struct pool_request {
 
 /* `name` is a port's number or its device's name. Under --check, any name will do. */
 struct port_request *port_request(struct router *router, const char *name, GError **error);
+
+/* DPDK's number for each port of the configuration, as in "1,0". It counts NICs by PCI address, not as cabled. */
+extern char *port_ids;
 struct pool_request *pool_request(struct router *router);
 
 bool ports_start(struct router *router, GError **error);

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from weir.agent import Host, Port, Site
 from weir.model.run_folder import RunFolder
 
 pytestmark = pytest.mark.exclusive
@@ -104,3 +105,13 @@ def test_the_manifest_describes_the_run(scenario, run_here, tmp_path):
     assert {"weir", "weir-dp"} <= manifest["versions"].keys()
     assert sorted(set(manifest["method"]["traffic.size"])) == [64, 570, 1518]
     assert "wire.click" in samples(tmp_path)[0].details["commands"]["dut"]
+
+
+def test_nics_are_numbered_as_they_are_cabled():
+    with Host() as host:
+        nics = [Port("pci", pci="0000:3b:00.1"), Port("pci", pci="0000:3b:00.0")]
+        assert "--port-ids 1,0" in " ".join(Site("dut", host, ports=nics).weir_dp_options())
+        site = Site("dut", host, ports=[Port("null", "net_null0"), Port("null", "net_null1")])
+        config = host.write("send.click", "InfiniteSource(LIMIT 5, STOP true) -> ToDPDKDevice(0)")
+        done = site.run([host.weir_dp, *site.weir_dp_options(), "--port-ids", "1,0", "-h", "stats", config])
+    assert [(port["port"], port["tx"]) for port in json.loads(done.stdout)["ports"] if port["tx"]] == [(1, 5)]

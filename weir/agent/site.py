@@ -109,7 +109,9 @@ class Site:
     def weir_dp_options(self) -> list[str]:
         placement = ["--cpus", ",".join(map(str, self.cpus))] if self.cpus else ["--no-pin"]
         if self.needs_hugepages or self.extra_eal:
-            return ["--dpdk", *self.eal(), "--", *placement]
+            numbers = self.port_numbers()
+            order = [] if numbers == sorted(numbers) else ["--port-ids", ",".join(map(str, numbers))]
+            return ["--dpdk", *self.eal(), "--", *order, *placement]
         return [*self._vdevs(), *placement]
 
     def start_weir_dp(

@@ -114,11 +114,11 @@ static bool link_source(struct element *element, GError **error)
     self->rated = !strcmp(element->class->name, "RatedSource");
     if (self->stop && self->end_call)
         return fail(error, "STOP and END_CALL exclude each other");
-    if (arg_given(element, "INTERVAL") && !self->interval)
+    if (!strcmp(element->class->name, "TimedSource") && !self->interval)
         return fail(error, "INTERVAL must be above zero");
     if (self->data && self->data->len > PACKET_MAX)
         return fail(error, "DATA has more than %d bytes", PACKET_MAX);
-    if (arg_given(element, "BANDWIDTH"))
+    if (self->rated && arg_given(element, "BANDWIDTH"))
         self->bucket.rate = self->bandwidth / MAX(packet_length(self), 1);
     self->bucket.burst_duration = 10 * MILLISECOND;
     if (element->output[0].pull)
