@@ -9,7 +9,10 @@ factors:
     unbatched: {flags: [--no-batch, --fuse=off]}
     batched: {flags: [--fuse=off]}
     fused: {flags: [--fuse=auto]}
-  size: [64, 512, 1518]
+
+# Try `--set size=64,512,1518`, which makes it a second factor.
+variables:
+  size: 64
 
 repeats: 6
 
@@ -22,13 +25,24 @@ traffic:
   flows: 4096
 
 measures:
-  capacity: {duration: 0.5s}
-  latency: {duration: 0.4s, loads: [1Mpps, 3Mpps, 5Mpps], when: {size: 64}}
+  capacity: {duration: 1s}
+  latency: {duration: 0.4s, loads: [1Mpps, 3Mpps, 5Mpps]}
 
 figures:
-  - {name: capacity, kind: bars, title: Capacity of the router on one core., metric: mpps, measure: capacity, x: size, series: framework}
-  - {name: latency, kind: load, title: Latency of 64-byte frames under load., measure: latency}
-  - {name: latency-tail, kind: tail, title: The tail of latency at 3 Mpps., where: {load: 3 Mpps}}
+  - name: throughput
+    kind: bars
+    title: Capacity of the router on one core, and its cost for each packet.
+    measure: capacity
+    metric: [mpps, cycles_per_packet]
+    x: framework
+  - name: latency
+    kind: load
+    title: Latency under load.
+    measure: latency
+  - name: latency-tail
+    kind: tail
+    title: The tail of latency at 3 Mpps.
+    where: {load: 3 Mpps}
 
 expect:
-  - {metric: mpps, measure: capacity, where: {framework: fused, size: 64}, relative_to: {framework: unbatched}, at_least: 1.2}
+  - {metric: mpps, measure: capacity, where: {framework: fused}, relative_to: {framework: unbatched}, at_least: 1.2}

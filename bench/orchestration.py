@@ -1,0 +1,66 @@
+"""The demo through ansible-playbook: how long it takes, how much of that is not trials, and what root would add."""
+
+import argparse
+import os
+import pwd
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import weir
+from weir.model.install import PLAYBOOKS, PROGRAMS
+
+HUGEPAGES = Path("/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages")
+
+
+def play(scratch: Path, *variables: str, ordinary: bool) -> tuple[weir.Run, float]:
+    home = Path(tempfile.mkdtemp(dir=scratch))
+    identity = {}
+    if ordinary and os.geteuid() == 0:
+        nobody = pwd.getpwnam("nobody")
+        os.chown(home, nobody.pw_uid, nobody.pw_gid)
+        identity = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+    words = [word for each in ("scenario=demo", f"out={home}/run", *variables) for word in ("-e", each)]
+    environment = {"HOME": str(home), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8"}
+    began = time.monotonic()
+    subprocess.run(
+        [PROGRAMS / "ansible-playbook", PLAYBOOKS / "run.yml", *words],
+        env=environment | {"WEIR_LOCK": os.environ.get("WEIR_LOCK", "testbed")},
+        stdin=subprocess.DEVNULL,
+        check=True,
+        **identity,
+    )
+    return weir.load(home / "run"), time.monotonic() - began
+
+
+def fused_mpps(run: weir.Run) -> float:
+    trials = run.trials.query("measure == 'capacity' and framework == 'fused' and valid")
+    return float((trials.received / trials.duration_s).median() / 1e6)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--keep", type=Path, help="a folder for the runs")
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = parser.parse_args().keep or Path(temporary)
+        scratch.chmod(0o755)
+        run, seconds = play(scratch, ordinary=True)
+        in_trials = float(run.trials.duration_s.sum())
+        print(f"demo, as an ordinary user with cold caches: {seconds:.1f} s (target: under 180)")
+        print(f"outside trials, warm-ups included: {seconds - in_trials:.1f} s (target: {15 + in_trials / 10:.1f})")
+        if os.geteuid():
+            return
+        before = HUGEPAGES.read_text()
+        HUGEPAGES.write_text(str(int(before) + 256))
+        try:
+            only = ["framework=fused", "measures=capacity", '{"set": ["dut.hugepages=true", "figures=[]", "expect=[]"]}']
+            with_them, _ = play(scratch, *only, ordinary=False)
+        finally:
+            HUGEPAGES.write_text(before)
+        without, best = fused_mpps(run), fused_mpps(with_them)
+        print(f"{without:.1f} Mpps without hugepages, {best:.1f} with: {without / best:.1%} (target: at least 90%)")
+
+
+if __name__ == "__main__":
+    main()
