@@ -21,8 +21,8 @@ static const struct arg *find_keyword(const struct element *element, const char 
 bool arg_given(const struct element *element, const char *keyword)
 {
     const struct arg *arg = find_keyword(element, keyword, strlen(keyword));
-    g_assert(arg);
-    return element->private->given & bit_of(element, arg);
+    /* Classes that share their code do not all have every keyword. */
+    return arg && element->private->given & bit_of(element, arg);
 }
 
 static bool parse_value(struct element *element, const struct arg *arg, const char *text, GError **error)
