@@ -49,11 +49,11 @@ def calibrate(scratch: Path) -> float:
     return cycles
 
 
-def series(scratch: Path, cycles: float | None, count: int, budget: str) -> None:
+def series(scratch: Path, cycles: float | None, count: int, budget: str, settings: list[str]) -> None:
     runs, verdicts, seconds = [], [], []
     for _ in range(count):
         start = time.monotonic()
-        runs.append(ab_run(scratch, cycles, f"compare={{factor: side, budget: {budget}}}"))
+        runs.append(ab_run(scratch, cycles, f"compare={{factor: side, budget: {budget}}}", *settings))
         seconds.append(time.monotonic() - start)
         (row,) = weir.compare(runs[-1], factor="side").itertuples()
         verdicts.append(row.verdict)
@@ -77,9 +77,10 @@ if __name__ == "__main__":
     parser.add_argument("--count", type=int, default=20)
     parser.add_argument("--budget", default="50s")
     parser.add_argument("--cycles", type=float, help="skips the calibration")
+    parser.add_argument("--set", action="append", default=[], help="changes the scenario, as for weir run")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         if options.only != "slower":
-            series(Path(name), None, options.count, options.budget)
+            series(Path(name), None, options.count, options.budget, options.set)
         if options.only != "same":
-            series(Path(name), options.cycles or calibrate(Path(name)), options.count, options.budget)
+            series(Path(name), options.cycles or calibrate(Path(name)), options.count, options.budget, options.set)
