@@ -20,6 +20,8 @@ MOST_FLOWS = 24_576
 MOST_SAMPLES = 50_000
 MOST_FRAMES = 2**32 - 1
 LARGEST_BURST = 128
+LARGEST_PORT_STEP = 64
+"""It silently takes this for any larger step."""
 MEMORY_MB = 1536
 """For each port."""
 TICKS_PER_S = 200_000
@@ -78,6 +80,7 @@ class Pktgen(Scripted):
         ranges = spans(traffic)
         for index, period in enumerate(periods(traffic.flows, [span.size for span in ranges])):
             first, step = ranges[index].first, ranges[index].size // period if period > 1 else 0
+            step = step if index < 2 else min(step, LARGEST_PORT_STEP)
             numbers = first, first + step * (period - 1), step
             fields.append(_field(*(str(IPv4Address(number)) if index < 2 else number for number in numbers)))
         streams = []

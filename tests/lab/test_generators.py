@@ -178,7 +178,8 @@ def test_moongen_fills_valid_frames(settings):
             ffi.copy(buffer.buf_addr + job.header_bytes, job.payload, #job.payload)
             for frame = 0, 119 do
               fill({{[0] = buffer}}, 1, frame, 2 ^ 32 - 60 + frame, 0x8001)
-              print((ffi.string(buffer.buf_addr, buffer.pkt_len):gsub(".", function(c) return bit.tohex(c:byte(), 2) end)))
+              for at = 0, buffer.pkt_len - 1 do io.write(bit.tohex(buffer.buf_addr[at], 2)) end
+              print()
             end"""
         printed = subprocess.run(["luajit", "-"], input=script, capture_output=True, text=True, check=True).stdout
     frames = [bytes.fromhex(line) for line in printed.split()]
