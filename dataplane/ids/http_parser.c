@@ -66,7 +66,7 @@ static void note_head(struct conversation *conversation, struct http_local *loca
     remember(&conversation->texts[HOST], host);
 }
 
-static void on_data(void *context, const uint8_t *bytes, size_t length)
+static void on_data(void *context, const uint8_t *bytes, size_t length, bool whole)
 {
     const struct reading *reading = context;
     struct http_parser *parser = &reading->conversation->http;

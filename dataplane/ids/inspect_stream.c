@@ -40,7 +40,7 @@ void try_packet(const struct inspection *inspection, unsigned number)
 }
 
 /* A rule is tried on the piece alone, and then on the piece with what came before it. */
-static void try_stream(struct inspection *inspection, struct watch *watch, bool whole_packet)
+static void try_stream(struct inspection *inspection, struct watch *watch, bool waited)
 {
     const struct rule *rule = ruleset_rule(inspection->detector->rules, watch->rule);
     const struct tcp_stream *stream = stream_of(inspection);
@@ -49,8 +49,9 @@ static void try_stream(struct inspection *inspection, struct watch *watch, bool 
     uint64_t end = stream->window.end + lens->length;
     struct view views[BUFFERS] = {{lens->piece, (int64_t)lens->length}};
 
-    /* A segment that had to wait was tried alone when it arrived, and must not alert twice. */
-    bool alone = !rule->stream_only && payload_matches(inspector, rule, views), news = !alone || whole_packet;
+    bool alone = !rule->stream_only && payload_matches(inspector, rule, views);
+    /* A segment that waited has had its alert, unless that hung on a flowbit, which the bytes before it may set. */
+    bool news = !alone || !waited || rule_has_flowbits(rule, true);
     if (!alone) {
         uint64_t start = MAX(MAX(window_start(&stream->window), watch->from), rule->floating ? 0 : stream->turn);
         int64_t origin = rule->floating ? 0 : (int64_t)(stream->turn - start);
@@ -67,7 +68,7 @@ static void try_stream(struct inspection *inspection, struct watch *watch, bool 
         g_array_append_val(inspector->matches, watch->rule);
 }
 
-static void on_data(void *context, const uint8_t *bytes, size_t length)
+static void on_data(void *context, const uint8_t *bytes, size_t length, bool whole)
 {
     struct inspection *inspection = context;
     struct inspector *inspector = inspection->inspector;
@@ -97,7 +98,7 @@ static void on_data(void *context, const uint8_t *bytes, size_t length)
         if (watch->until <= window->end && !watch->sticky)
             g_array_remove_index_fast(direction->watches, i);
         else if (!watch->matched && !(ruleset_rule(rules, watch->rule)->buffers & HTTP_BUFFERS))
-            try_stream(inspection, watch, whole_packet);
+            try_stream(inspection, watch, whole && !whole_packet);
     }
     if (inspection->detector->buffers & HTTP_BUFFERS)
         inspect_http(inspection, (struct span){bytes, length});

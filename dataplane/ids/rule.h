@@ -154,3 +154,12 @@ static inline bool check_moves_cursor(const struct check *check)
         return !check->negated && !check->fast_only;
     return check->kind == CHECK_JUMP || check->kind == CHECK_EXTRACT;
 }
+
+/* Whether it has an option that tests flowbits, or else one that changes them. */
+static inline bool rule_has_flowbits(const struct rule *rule, bool tests)
+{
+    for (unsigned i = 0; i < rule->flowbits->len; i++)
+        if ((g_array_index(rule->flowbits, struct flowbit_option, i).verb >= FLOWBIT_ISSET) == tests)
+            return true;
+    return false;
+}

@@ -134,10 +134,9 @@ static bool retire_orphans(struct ruleset *set)
 /* Pass rules act first. Rules that change flowbits act before those that only test them. */
 static int rank(const struct rule *rule)
 {
-    bool changes = false, tests = false;
-    for (unsigned i = 0; i < rule->flowbits->len; i++)
-        *(g_array_index(rule->flowbits, struct flowbit_option, i).verb < FLOWBIT_ISSET ? &changes : &tests) = true;
-    return rule->action == ACTION_PASS ? 0 : changes ? 1 + tests : 3;
+    if (rule->action == ACTION_PASS)
+        return 0;
+    return rule_has_flowbits(rule, false) ? 1 + rule_has_flowbits(rule, true) : 3;
 }
 
 static int by_rank(const void *a, const void *b)

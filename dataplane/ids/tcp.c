@@ -46,7 +46,7 @@ static void deliver(const struct delivery *to, uint32_t sequence, const uint8_t 
     if (to->connection->speaker != to->side)
         stream->turn = stream->window.end;
     to->connection->speaker = to->side;
-    to->receiver->data(to->context, bytes + old, length - old);
+    to->receiver->data(to->context, bytes + old, length - old, !old);
     window_append(&stream->window, bytes + old, length - old, to->receiver->window_limit);
     stream->next = sequence + length;
 }

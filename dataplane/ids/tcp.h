@@ -21,8 +21,8 @@ struct tcp_connection {
 };
 
 struct tcp_receiver {
-    /* The next bytes of the datagram's side. They join its window afterwards. */
-    void (*data)(void *context, const uint8_t *bytes, size_t length);
+    /* The next bytes of the datagram's side, and whether they are a whole segment. They join the window afterwards. */
+    void (*data)(void *context, const uint8_t *bytes, size_t length, bool whole);
     /* That many will never be seen. */
     void (*gap)(void *context, uint32_t length);
     /* The connection is over, or another has taken its ports. Positions count on. */
