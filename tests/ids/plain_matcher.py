@@ -116,7 +116,8 @@ class Rule:
 
 
 def number(text, known):
-    return known[text] if text in known else int(text.lstrip("!"), 0)
+    text = text.lstrip("!")
+    return known[text] if text in known else int(text, 0)
 
 
 def content(check, data, cursor, known):
