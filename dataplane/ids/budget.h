@@ -1,5 +1,7 @@
 #pragma once
 
+#include <stdatomic.h>
+
 #include "engine/base.h"
 
 /* Bounds the heap that a function's flows hold. New flows are refused early, so that those in progress can grow. */
@@ -18,5 +20,6 @@ static inline bool budget_settle(struct budget *budget, size_t *charged, size_t 
 {
     size_t before = *charged;
     *charged = bytes;
-    return bytes == before || (budget->used += bytes - before) <= budget->limit || bytes < before;
+    return bytes == before || atomic_fetch_add(&budget->used, bytes - before) + (bytes - before) <= budget->limit ||
+           bytes < before;
 }

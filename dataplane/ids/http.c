@@ -245,11 +245,16 @@ bool http_skip(struct http_parser *parser, bool side, uint32_t length)
     return true;
 }
 
+void http_restart(struct http_parser *parser, bool side)
+{
+    reset(&parser->streams[side], BETWEEN);
+    parser->bodiless = parser->unanswered = 0;
+}
+
 void http_clear(struct http_parser *parser)
 {
-    reset(&parser->streams[0], BETWEEN);
-    reset(&parser->streams[1], BETWEEN);
-    parser->bodiless = parser->unanswered = 0;
+    http_restart(parser, false);
+    http_restart(parser, true);
 }
 
 void http_export(const struct http_parser *parser, GByteArray *out)

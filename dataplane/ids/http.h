@@ -36,6 +36,7 @@ enum http_event {
 enum http_event http_next(struct http_parser *parser, bool side, struct span *input, struct span *body);
 /* Passes over lost bytes. Returns whether the message goes on. */
 bool http_skip(struct http_parser *parser, bool side, uint32_t length);
+void http_restart(struct http_parser *parser, bool side);
 void http_clear(struct http_parser *parser);
 void http_export(const struct http_parser *parser, GByteArray *out);
 void http_import(struct http_parser *parser, struct unpacker *in);

@@ -88,9 +88,9 @@ static void on_gap(void *context, uint32_t length)
     http_skip(&reading->conversation->http, reading->side, length);
 }
 
-static void on_end(void *context)
+static void on_end(void *context, bool side)
 {
-    http_clear(&((struct reading *)context)->conversation->http);
+    http_restart(&((struct reading *)context)->conversation->http, side);
 }
 
 static void release(void *shared, void *state, struct flow *flow)

@@ -111,12 +111,11 @@ static void on_gap(void *context, uint32_t length)
     inspect_http_gap(inspection, length);
 }
 
-static void on_end(void *context)
+static void on_end(void *context, bool side)
 {
     struct session *session = ((struct inspection *)context)->session;
-    http_clear(&session->http);
-    direction_clear(&session->directions[0]);
-    direction_clear(&session->directions[1]);
+    http_restart(&session->http, side);
+    direction_clear(&session->directions[side]);
 }
 
 void inspect_segment(struct inspection *inspection)

@@ -53,15 +53,16 @@ static void add_unfiltered(struct prefilter *prefilter, enum scan scan, const st
 
 static bool compile(struct prefilter *prefilter, enum scan scan, const GPtrArray *expressions, GError **error)
 {
-    g_autofree unsigned *ids = g_new(unsigned, expressions->len);
-    g_autofree unsigned *flags = g_new(unsigned, expressions->len);
+    unsigned *ids = g_new(unsigned, 2 * expressions->len), *flags = ids + expressions->len;
     for (unsigned i = 0; i < expressions->len; i++) {
         ids[i] = i;
         flags[i] = HS_FLAG_SINGLEMATCH;
     }
     hs_compile_error_t *problem;
-    if (hs_compile_multi((const char *const *)expressions->pdata, flags, ids, expressions->len, HS_MODE_BLOCK, NULL,
-                         &prefilter->databases[scan], &problem) != HS_SUCCESS) {
+    hs_error_t status = hs_compile_multi((const char *const *)expressions->pdata, flags, ids, expressions->len,
+                                         HS_MODE_BLOCK, NULL, &prefilter->databases[scan], &problem);
+    g_free(ids);
+    if (status != HS_SUCCESS) {
         fail(error, "Hyperscan: %s", problem->message);
         hs_free_compile_error(problem);
         return false;

@@ -15,7 +15,8 @@ static bool read_include(struct ruleset *set, const char *name, struct place pla
         const char *value = g_hash_table_lookup(set->variables, variable);
         if (!value)
             return fail(error, "$%s is not defined", variable);
-        name = expanded = g_strconcat(value, name + length, NULL);
+        expanded = g_strconcat(value, name + length, NULL);
+        name = expanded;
     }
     g_autofree char *folder = g_path_get_dirname(place.file);
     g_autofree char *path = g_path_is_absolute(name) ? g_strdup(name) : g_build_filename(folder, name, NULL);

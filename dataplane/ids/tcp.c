@@ -119,10 +119,38 @@ static bool conflicts(const struct tcp_stream *stream, uint32_t sequence, const 
     return false;
 }
 
-static void begin(struct tcp_stream *stream, uint32_t sequence)
+static void begin(struct tcp_stream *stream, uint32_t sequence, bool synchronized)
 {
+    stream->synchronized = synchronized;
     stream->first = stream->next = sequence;
     stream->started = true;
+}
+
+static void end_both(const struct delivery *to)
+{
+    to->receiver->end(to->context, false);
+    to->receiver->end(to->context, true);
+}
+
+/* Without a handshake, the first segment seen may have overtaken others. While the window still holds the whole stream,
+ * that goes back into the queue, and the stream starts earlier. */
+static void start_earlier(const struct delivery *to, uint32_t sequence)
+{
+    struct tcp_stream *stream = &to->connection->streams[to->side];
+    uint32_t kept = stream->window.kept;
+    if (kept != stream->next - stream->first || stream->next - sequence > MAX_PIECE || is_acked(stream, sequence + 1) ||
+        is_crowded(stream))
+        return;
+    if (kept) {
+        uint8_t *bytes = g_malloc(kept);
+        window_read(&stream->window, window_start(&stream->window), kept, bytes);
+        hold(stream, stream->first, bytes, kept);
+        g_free(bytes);
+    }
+    stream->window.kept = 0;
+    stream->turn = stream->window.end;
+    begin(stream, sequence, false);
+    to->receiver->end(to->context, to->side);
 }
 
 /* A SYN alone does not restart a live connection, since the receiver would ignore it. Its answer does. */
@@ -133,10 +161,10 @@ static void synchronize(const struct delivery *to, const struct tcp_header *tcp,
     bool over = stream->finished && (other->finished || !other->started);
     if (stream->started && sequence != stream->first && (answer || over)) {
         tcp_clear(to->connection);
-        to->receiver->end(to->context);
+        end_both(to);
     }
     if (answer && !stream->started && (!other->started || other->first == other->next))
-        begin(other, be32(tcp->acknowledgement));
+        begin(other, be32(tcp->acknowledgement), true);
 }
 
 enum tcp_outcome tcp_receive(struct tcp_connection *connection, const struct datagram *datagram,
@@ -149,7 +177,9 @@ enum tcp_outcome tcp_receive(struct tcp_connection *connection, const struct dat
     if (unlikely(tcp->flags & TCP_SYN))
         synchronize(&to, tcp, ++sequence);
     if (unlikely(!stream->started) && !(tcp->flags & TCP_RST))
-        begin(stream, sequence);
+        begin(stream, sequence, tcp->flags & TCP_SYN);
+    if (unlikely(!stream->synchronized) && length && past(sequence, stream->first) < 0)
+        start_earlier(&to, sequence);
     if (tcp->flags & TCP_ACK) {
         other->acked = be32(tcp->acknowledgement);
         other->has_ack = true;
@@ -176,7 +206,7 @@ enum tcp_outcome tcp_receive(struct tcp_connection *connection, const struct dat
         if (other->finished) {
             release(stream);
             release(other);
-            receiver->end(context);
+            end_both(&to);
         }
     }
     return outcome;
@@ -187,8 +217,9 @@ void tcp_export(const struct tcp_connection *connection, GByteArray *out)
     pack_number(out, connection->speaker);
     for (const struct tcp_stream *stream = connection->streams; stream < connection->streams + 2; stream++) {
         window_export(&stream->window, out);
-        const uint64_t numbers[] = {stream->turn,    stream->first,   stream->next,     stream->acked,
-                                    stream->started, stream->has_ack, stream->finished, stream->early.length};
+        const uint64_t numbers[] = {stream->turn,     stream->first,        stream->next,
+                                    stream->acked,    stream->started,      stream->has_ack,
+                                    stream->finished, stream->synchronized, stream->early.length};
         for (unsigned i = 0; i < G_N_ELEMENTS(numbers); i++)
             pack_number(out, numbers[i]);
         for (const GList *link = stream->early.head; link; link = link->next) {
@@ -211,6 +242,7 @@ void tcp_import(struct tcp_connection *connection, struct unpacker *in, uint32_t
         stream->started = unpack_number(in, true);
         stream->has_ack = unpack_number(in, true);
         stream->finished = unpack_number(in, true);
+        stream->synchronized = unpack_number(in, true);
         for (unsigned count = unpack_number(in, 2 * MAX_EARLY_SEGMENTS); count && !in->failed; count--) {
             uint32_t sequence = unpack_number(in, UINT32_MAX);
             size_t length;

@@ -10,6 +10,7 @@ struct tcp_stream {
     uint32_t first, next; /* sequence numbers */
     uint32_t acked;       /* by the other side */
     bool started, has_ack, finished;
+    bool synchronized; /* `first` comes from the handshake, and is no guess */
     uint32_t early_bytes, early_end;
     GQueue early; /* segments that wait for a hole to fill, by sequence number */
 };
@@ -25,8 +26,8 @@ struct tcp_receiver {
     void (*data)(void *context, const uint8_t *bytes, size_t length, bool whole);
     /* That many will never be seen. */
     void (*gap)(void *context, uint32_t length);
-    /* The connection is over, or another has taken its ports. Positions count on. */
-    void (*end)(void *context);
+    /* What that side sends next has nothing to do with what it has sent. Positions count on. */
+    void (*end)(void *context, bool side);
     uint32_t window_limit;
     bool strict; /* the caller drops a segment that is not TCP_ACCEPTED, so it is left out of the stream */
 };
@@ -53,5 +54,6 @@ static inline size_t tcp_memory(const struct tcp_stream *stream)
 static inline bool tcp_is_open(const struct tcp_connection *connection)
 {
     const struct tcp_stream *streams = connection->streams;
-    return (streams[0].window.end || streams[1].window.end) && !(streams[0].finished && streams[1].finished);
+    bool begun = streams[0].window.end || streams[1].window.end || (streams[0].has_ack && streams[1].has_ack);
+    return begun && !(streams[0].finished && streams[1].finished);
 }

@@ -39,7 +39,7 @@ INLINE void visit_datagrams(struct element *element, struct flow_function *flows
 
 #define BRIEF_TIMEOUT (30 * SECOND)
 
-/* Only a connection that has carried data and is still open is worth the whole time-out. */
+/* Only a connection that got past its handshake and is still open is worth the whole time-out. */
 static inline uint32_t idle_limit(uint64_t timeout, bool open)
 {
     return flow_milliseconds(open ? timeout : MIN(timeout, BRIEF_TIMEOUT));

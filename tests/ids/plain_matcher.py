@@ -183,7 +183,8 @@ STEPS = {step.__name__: step for step in (content, pcre, byte_test, byte_jump, b
 
 def normalize(target):
     path, mark, query = target.partition(b"?")
-    path = re.sub(rb"[/\\]+", b"/", unquote_to_bytes(path)) if path.startswith(b"/") else path
+    path = unquote_to_bytes(path)
+    path = re.sub(rb"[/\\]+", b"/", path) if path.startswith(b"/") else path
     return path + mark + unquote_to_bytes(query.replace(b"+", b" "))
 
 

@@ -182,7 +182,8 @@ def test_flowbits_and_pass_rules(tmp_path):
 
 def test_a_threshold_starts_again_after_its_period():
     rule = f"{ANY} (threshold:type limit, track by_src, count 2, seconds 10; sid:1;)"
-    config = f"""TimedSource(1, LIMIT 25, STOP true) -> UDPIPEncap(10.0.0.1, 1, 10.0.0.2, 2)
+    frame = bytes(Packet(b"", "udp")).hex()
+    config = f"""TimedSource(1, "\\<{frame}>", LIMIT 25, STOP true) -> MarkIPHeader(14)
         -> x :: IDS(RULE '{rule}') -> Discard"""
     assert run(config, "--simtime", "-h", "x.alerts").stdout.strip() == "6"
 

@@ -70,6 +70,12 @@ def test_overlap_and_reordering_hide_nothing(tmp_path):
     assert sids(tmp_path, rules, [hello, password, replace(user, payload=b"oUSER", seq=user.seq - 1)]) == [1, 2]
 
 
+def test_reordering_at_the_start_of_a_connection_without_a_handshake(tmp_path):
+    rules = [NEEDLE, f'alert {TCP} (content:"/needle"; http_uri; sid:2;)', f'alert {TCP} (content:"HTTP"; sid:3;)']
+    pieces = Connection().send(b"GE", b"T /nee", b"dle ", b"HTTP/1.1\r\n\r\n")
+    assert sorted(sids(tmp_path, rules, [pieces[i] for i in (3, 1, 0, 2)])) == [1, 2, 3]
+
+
 def test_a_hole_that_the_receiver_acknowledged_is_passed(tmp_path):
     c = Connection()
     packets = c.open() + c.send(b"nee")
@@ -158,7 +164,8 @@ def test_the_ips_drops_what_it_cannot_inspect(tmp_path):
     ids=["long", "ambiguous"],
 )
 def test_unreadable_http_is_blocked(tmp_path, head):
-    packets = Connection().send(*cut(head, 1400), b"more")
+    c = Connection()
+    packets = c.open() + c.send(*cut(head, 1400), b"more")
     assert len(packets) - 1 not in prevent(tmp_path, packets, BODY)
 
 
