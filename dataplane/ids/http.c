@@ -184,7 +184,7 @@ static enum http_event step(struct http_parser *parser, struct http_stream *stre
         if (stream->phase == BETWEEN && g_ascii_isspace(*input->bytes)) {
             take(input, 1);
         } else if (http_may_begin(input->bytes, input->length, stream->phase == LOST)) {
-            stream->head = g_byte_array_sized_new(MIN(input->length, 512));
+            stream->head = g_byte_array_sized_new(MIN(input->length, HTTP_FIRST_ROOM));
             stream->phase = START_LINE;
         } else {
             give_up(stream, input, HTTP_MORE);

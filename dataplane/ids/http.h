@@ -4,7 +4,7 @@
 #include "ids/http_head.h"
 #include "ids/pack.h"
 
-enum { HTTP_MAX_HEAD = 1 << 16 };
+enum { HTTP_MAX_HEAD = 1 << 16, HTTP_FIRST_ROOM = 2048 };
 
 enum http_coding { CODING_IDENTITY, CODING_GZIP, CODING_DEFLATE, CODING_OTHER };
 
@@ -46,5 +46,5 @@ struct http_head http_current(const struct http_stream *stream);
 
 static inline size_t http_memory(const struct http_stream *stream)
 {
-    return stream->head ? 2 * stream->head->len + 64 : 0; /* the array doubles as it grows */
+    return stream->head ? MAX(2 * stream->head->len, HTTP_FIRST_ROOM) : 0; /* the array doubles as it grows */
 }

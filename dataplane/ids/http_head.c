@@ -28,11 +28,16 @@ bool http_may_begin(const uint8_t *bytes, size_t length, bool strict)
     return true;
 }
 
+static bool is_space(uint8_t byte)
+{
+    return byte <= ' ' && (is_blank(byte) || byte == '\r' || byte == '\n');
+}
+
 struct span span_trim(struct span span)
 {
-    for (; span.length && g_ascii_isspace(*span.bytes); span.length--)
+    for (; span.length && is_space(*span.bytes); span.length--)
         span.bytes++;
-    while (span.length && g_ascii_isspace(span.bytes[span.length - 1]))
+    while (span.length && is_space(span.bytes[span.length - 1]))
         span.length--;
     return span;
 }

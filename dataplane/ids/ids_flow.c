@@ -45,7 +45,7 @@ void ids_push(struct element *element, unsigned port, struct rte_mbuf **mbufs, u
     struct ids_local *local = element_local(element);
     if (unlikely(!local->inspector.detector))
         inspector_init(&local->inspector, &self->detector);
-    visit_datagrams(element, self->flows, mbufs, count, ids_judge);
+    visit_datagrams(element, self->flows, mbufs, count, ids_judge, true);
     if (self->alerts.log)
         fflush(self->alerts.log);
 }

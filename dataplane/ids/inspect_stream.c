@@ -4,8 +4,10 @@
 void scan_piece(const struct inspection *inspection, struct lens *lens)
 {
     size_t overlap = MIN(lens->window->kept, MAX_LITERAL - 1);
-    candidates_find(&inspection->inspector->candidates, SCAN_TCP, lens_from(lens, lens->window->end - overlap),
-                    overlap + lens->length, inspection->datagram->ports);
+    const uint8_t *bytes = lens_from(lens, lens->window->end - overlap);
+    window_prefetch(lens->window, lens->length);
+    candidates_find(&inspection->inspector->candidates, SCAN_TCP, bytes, overlap + lens->length,
+                    inspection->datagram->ports);
 }
 
 struct watch *watch_rule(const struct inspection *inspection, unsigned number)

@@ -9,25 +9,51 @@ enum { PASS = -1 };
 
 #define FIELDS_OF_A_DATAGRAM (FIELD_IP | FIELD_TUPLE | FIELD_TRANSPORT_OTHER | FIELD_PAYLOAD | FIELD_LENGTH)
 
-/* Calls `judge` within each packet's visit. It returns PASS or a reason to reject, and gets no datagram for a packet
- * whose headers are unreadable. */
-INLINE void visit_datagrams(struct element *element, struct flow_function *flows, struct rte_mbuf **mbufs,
-                            unsigned count,
-                            int (*judge)(struct element *, struct flow_visit *, const struct datagram *))
+typedef int judge_function(struct element *element, struct flow_visit *visit, const struct datagram *datagram);
+
+INLINE int visit_datagram(struct element *element, const struct packet *p, struct flow_visit *visit,
+                          judge_function *judge)
 {
-    if (!flows->follows)
-        flow_look_up(flows->table, mbufs, count);
-    uint32_t now = flow_now();
+    struct datagram datagram;
+    if (visit->plain) {
+        const struct ip_header *ip = (const struct ip_header *)p->network;
+        const struct udp_header *ports = (const struct udp_header *)(ip + 1);
+        visit->key = (struct flow_key){{.halves = {ip->src}}, {.halves = {ip->dst}}, ports->src_port,
+                                       ports->dst_port,       ip->protocol,          4};
+    }
+    bool readable = visit->layout.kind != FLOW_MALFORMED &&
+                    datagram_open(&datagram, p->network, &visit->key, visit->layout, visit->reply);
+    return judge(element, visit, readable ? &datagram : NULL);
+}
+
+/* Fetches a packet, and the heap state that its flow's state begins by pointing at, while the one before is scanned. */
+INLINE void fetch_ahead(const struct flow_stage *stage, struct rte_mbuf *mbuf, bool payload)
+{
+    struct packet p = packet_open(mbuf);
+    for (unsigned at = CACHE_LINE; payload && at < MIN(p.length, FETCH_LIMIT); at += CACHE_LINE)
+        __builtin_prefetch(p.data + at);
+    size_t record = (flow_ref)p.flow >> FLOW_VIEW_BITS;
+    if (stage->threaded || record >= stage->top)
+        return;
+    const char *heap = *(const char **)(stage->records + record * stage->stride + stage->offset);
+    for (unsigned at = 0; heap && at < 7 * CACHE_LINE; at += CACHE_LINE)
+        __builtin_prefetch(heap + at);
+}
+
+/* Calls `judge` within each packet's visit. It returns PASS or a reason to reject, and gets no datagram for a packet
+ * whose headers are unreadable. `scans` says that it reads every byte. */
+INLINE void visit_datagrams(struct element *element, struct flow_function *flows, struct rte_mbuf **mbufs,
+                            unsigned count, judge_function *judge, bool scans)
+{
+    struct flow_stage stage;
+    flow_prepare(flows, &stage, mbufs, count);
     unsigned first = 0;
     for (unsigned i = 0; i < count; i++) {
+        if (i + 1 < count)
+            fetch_ahead(&stage, mbufs[i + 1], scans);
         struct packet p = packet_open(mbufs[i]);
-        struct flow_visit visit;
-        struct datagram datagram;
-        flow_enter(&visit, flows, p.network, packet_left(&p, p.network), p.flow, now);
-        bool readable = visit.layout.kind != FLOW_MALFORMED &&
-                        datagram_open(&datagram, p.network, &visit.key, visit.layout, visit.reply);
-        int reason = judge(element, &visit, readable ? &datagram : NULL);
-        annotations_of(mbufs[i])->flow = flow_leave(&visit);
+        int reason = FLOW_VISIT(flows, &stage, &p, visit, visit_datagram(element, &p, visit, judge));
+        annotations_of(mbufs[i])->flow = p.flow;
         if (reason == PASS)
             continue;
         element_push(element, 0, mbufs + first, i - first);

@@ -4,6 +4,7 @@
 #include "ids/pack.h"
 
 enum { MAX_PIECE = 1 << 16 }; /* bytes that are added at once */
+enum { FETCH_LIMIT = 2048 };  /* beyond this, the CPU fetches ahead by itself */
 
 /* A ring that grows to its limit. The limit is a power of two, or zero to keep nothing. */
 struct window {
@@ -24,6 +25,13 @@ void window_import(struct window *window, struct unpacker *in, uint32_t limit);
 static inline uint64_t window_start(const struct window *window)
 {
     return window->end - window->kept;
+}
+
+/* Starts to fetch where the next bytes will go, so that appending them after a scan does not wait for memory. */
+static inline void window_prefetch(const struct window *window, size_t length)
+{
+    for (size_t at = 0; window->ring && at < MIN(length, FETCH_LIMIT) + CACHE_LINE; at += CACHE_LINE)
+        __builtin_prefetch(window->ring + ((window->end + at) & (window->capacity - 1)), 1);
 }
 
 /* Shows a window and the piece that is about to join it as one run of bytes, copying no more than is asked for. */
