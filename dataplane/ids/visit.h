@@ -21,7 +21,7 @@ INLINE int visit_datagram(struct element *element, const struct packet *p, struc
         visit->key = (struct flow_key){{.halves = {ip->src}}, {.halves = {ip->dst}}, ports->src_port,
                                        ports->dst_port,       ip->protocol,          4};
     }
-    bool readable = visit->layout.kind != FLOW_MALFORMED &&
+    bool readable = p->network && visit->layout.kind != FLOW_MALFORMED &&
                     datagram_open(&datagram, p->network, &visit->key, visit->layout, visit->reply);
     return judge(element, visit, readable ? &datagram : NULL);
 }

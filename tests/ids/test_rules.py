@@ -75,7 +75,7 @@ def test_unusable_files_are_errors(tmp_path, text, message):
 
 def test_files_as_people_save_them(tmp_path):
     (tmp_path / "more.rules").write_text("portvar P [ 1:10, !5 ]\nvar Q 9\n" + GOOD)
-    text = '\ufeff# title \\\r\n\r\ninclude more.rules\r\n'
+    text = "\ufeff# title \\\r\n\r\ninclude more.rules\r\n"
     text += '\tALERT UDP any $Q -> any $P ( \\\r\n Content: "needle" ; sid:2) \r\n'
     packets = [Packet(b"needle", "udp", sport=7, dport=port) for port in (4, 5, 11)]
     _, alerts = inspect(tmp_path, text, packets, "VAR Q 7")
