@@ -2,6 +2,7 @@
 #include <netinet/in.h>
 #include <string.h>
 
+#include "elements/icmp/names.h"
 #include "filter/pattern.h"
 
 enum { FARTHEST_OFFSET = 8191 };
@@ -118,14 +119,15 @@ static bool take_name(const char *word, struct scope scope, struct primitive *te
     }
     bool unsaid = test->protocol == PROTOCOL_UNSAID, icmp = test->protocol == IPPROTO_ICMP;
     uint16_t port;
+    uint8_t type;
     bool is_port = (open || test->subject == SUBJECT_PORT) && !icmp &&
                    ((test->protocol != IPPROTO_UDP && parse_port(word, scope, IPPROTO_TCP, &port, NULL)) ||
                     (test->protocol != IPPROTO_TCP && parse_port(word, scope, IPPROTO_UDP, &port, NULL)));
-    if (((open && (unsaid || icmp)) || is_icmp_type(test)) && primitive_icmp_type(word, &number)) {
+    if (((open && (unsaid || icmp)) || is_icmp_type(test)) && parse_icmp_type(word, &type, NULL)) {
         if (is_port)
             return fail(error, "'%s' is ambiguous; write 'port %s' or 'icmp type %s'", word, word, word);
         primitive_subject("type", test);
-        return take_number(test, number);
+        return take_number(test, type);
     }
     if (is_port)
         test->subject = SUBJECT_PORT;

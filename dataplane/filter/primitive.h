@@ -58,7 +58,6 @@ bool primitive_subject(const char *word, struct primitive *primitive);
 bool primitive_protocol(const char *word, int *protocol);
 bool primitive_address(const char *word, struct scope scope, bool prefer_net, struct address_pattern *address);
 bool primitive_tcp_flag(const char *word, uint32_t *flag);
-bool primitive_icmp_type(const char *word, uint32_t *type);
 
 /* Adds the nearest word of the language to *error. Returns false. */
 bool primitive_suggest(const char *word, GError **error);

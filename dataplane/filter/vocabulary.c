@@ -2,6 +2,7 @@
 #include <netinet/in.h>
 #include <string.h>
 
+#include "elements/icmp/names.h"
 #include "filter/primitive.h"
 
 #define IP_BITS(offset, bytes, shift, width)           \
@@ -48,41 +49,13 @@ static const struct named_number tcp_flags[] = {
     {"fin", 0x01}, {"syn", 0x02}, {"rst", 0x04}, {"psh", 0x08}, {"ack", 0x10}, {"urg", 0x20}, {0},
 };
 
-static const struct named_number icmp_types[] = {
-    {"echo-reply", 0},
-    {"unreachable", 3},
-    {"sourcequench", 4},
-    {"redirect", 5},
-    {"echo", 8},
-    {"routeradvert", 9},
-    {"routersolicit", 10},
-    {"timeexceeded", 11},
-    {"parameterproblem", 12},
-    {"timestamp", 13},
-    {"timestamp-reply", 14},
-    {"inforeq", 15},
-    {"inforeq-reply", 16},
-    {"maskreq", 17},
-    {"maskreq-reply", 18},
-    {0},
-};
-
-static bool find(const struct named_number *table, const char *word, uint32_t *number)
-{
-    while (table->name && g_ascii_strcasecmp(table->name, word))
-        table++;
-    *number = table->number;
-    return table->name;
-}
-
 bool primitive_tcp_flag(const char *word, uint32_t *flag)
 {
-    return find(tcp_flags, word, flag);
-}
-
-bool primitive_icmp_type(const char *word, uint32_t *type)
-{
-    return find(icmp_types, word, type);
+    const struct named_number *each = tcp_flags;
+    while (each->name && g_ascii_strcasecmp(each->name, word))
+        each++;
+    *flag = each->number;
+    return each->name;
 }
 
 bool primitive_subject(const char *word, struct primitive *primitive)
@@ -159,7 +132,8 @@ bool primitive_suggest(const char *word, GError **error)
         g_ptr_array_add(words, (char *)subjects[i].name);
     for (const struct named_number *each = tcp_flags; each->name; each++)
         g_ptr_array_add(words, (char *)each->name);
-    for (const struct named_number *each = icmp_types; each->name; each++)
-        g_ptr_array_add(words, (char *)each->name);
+    for (unsigned type = 0; type <= ICMP_TYPE_MASK_REPLY; type++)
+        if (icmp_type_name(type))
+            g_ptr_array_add(words, (char *)icmp_type_name(type));
     return suggest(error, word, (const char *const *)words->pdata);
 }

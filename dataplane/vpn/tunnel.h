@@ -99,7 +99,9 @@ INLINE uint32_t whole_ip_length(const uint8_t *ip, ptrdiff_t available)
 INLINE void tunnel_reframe(struct packet *p, uint8_t *ip, uint32_t length, bool ip6)
 {
     uint32_t link = p->network - p->data;
-    if (link)
+    if (link == sizeof(struct eth_header))
+        memcpy(ip - link, p->data, sizeof(struct eth_header));
+    else if (link)
         memmove(ip - link, p->data, link);
     if (link >= sizeof(struct eth_header))
         memcpy(ip - 2, &(uint16_t){be16(ip6 ? ETHER_IP6 : ETHER_IP)}, 2);
@@ -121,9 +123,39 @@ INLINE void tunnel_mark(struct packet *p)
     packet_mark_network(p, p->network, is_ip6(p->network) ? sizeof(struct ip6_header) : ip_header_length(ip));
 }
 
-/* `length` counts from the ESP header to the end of the tag. esp_seal expects the header and trailer to be written. */
-void esp_seal(const struct tunnel *tunnel, struct esp_header *esp, uint32_t length, uint64_t sequence);
-bool esp_open(const struct tunnel *tunnel, struct esp_header *esp, uint32_t length, uint64_t sequence);
+/* The cipher's inputs for one packet (RFC 4106, sections 4 and 5). */
+struct esp_job {
+    uint8_t nonce[GCM_NONCE];
+    uint32_t header[3];
+    uint8_t *data;
+    uint32_t length;
+};
+
+/* `length` counts from the ESP header to the end of the tag. */
+INLINE void esp_job_set(struct esp_job *job, const struct tunnel *tunnel, struct esp_header *esp, uint32_t length,
+                        uint64_t sequence)
+{
+    uint64_t iv = esp->iv;
+    memcpy(job->nonce, &tunnel->salt, GCM_SALT);
+    memcpy(job->nonce + GCM_SALT, &iv, sizeof iv);
+    job->header[0] = esp->spi;
+    job->header[1] = be32(tunnel->extended ? sequence >> 32 : sequence);
+    job->header[2] = be32(sequence);
+    job->data = (uint8_t *)(esp + 1);
+    job->length = length - sizeof *esp - GCM_TAG;
+}
+
+INLINE void esp_seal(const struct tunnel *tunnel, const struct esp_job *job)
+{
+    gcm_seal(tunnel->gcm, job->nonce, job->header, tunnel->extended ? 12 : 8, job->data, job->length);
+}
+
+INLINE bool esp_open(const struct tunnel *tunnel, struct esp_header *esp, uint32_t length, uint64_t sequence)
+{
+    struct esp_job job;
+    esp_job_set(&job, tunnel, esp, length, sequence);
+    return gcm_open(tunnel->gcm, job.nonce, job.header, tunnel->extended ? 12 : 8, job.data, job.length);
+}
 
 /* The integrity check value of a packet whose AH follows an IP header without options. */
 bool ah_compute(const struct tunnel *tunnel, const uint8_t *ip, uint32_t length, uint64_t sequence,

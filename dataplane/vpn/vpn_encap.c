@@ -17,6 +17,21 @@ struct vpn_encap_local {
     uint64_t count;
 };
 
+struct vpn_encap_job {
+    struct esp_job esp;
+    uint8_t *outer;
+    uint32_t length;
+    uint64_t sequence;
+};
+
+struct vpn_encap_stage {
+    int verdicts[BATCH_MAX];
+};
+
+enum {
+    VPN_ENCAP_MOST_HEAD = sizeof(struct ip6_header) + sizeof(struct ah_header) + 4 + sizeof(struct esp_header),
+    VPN_ENCAP_MOST_TAIL = 3 + ESP_TRAILER + GCM_TAG,
+};
 enum { VPN_ENCAP_NOT_IP, VPN_ENCAP_TOO_LONG, VPN_ENCAP_EXHAUSTED, VPN_ENCAP_FAILED };
 
 static COLD bool vpn_encap_renew(struct element *element, struct nonces *nonces)
@@ -47,18 +62,17 @@ INLINE void vpn_encap_write_outer(const struct vpn_encap *self, uint8_t *outer, 
         return;
     }
     uint16_t fragment = is_ip6(inner) ? 0 : ((const struct ip_header *)inner)->fragment & be16(IP_DONT_FRAGMENT);
-    struct ip_header header = {IP_PLAIN,
-                               traffic_class(inner),
-                               be16(length),
-                               be16(sequence),
-                               fragment,
-                               self->ttl,
-                               protocol,
-                               0,
-                               load32(self->addresses),
-                               load32(self->addresses[0].bytes + 4)};
-    header.checksum = checksum_of(&header, sizeof header);
-    *(struct ip_header *)outer = header;
+    /* Summed in registers, since reading back bytes that were just stored one by one stalls the CPU. */
+    uint64_t first = IP_PLAIN | traffic_class(inner) << 8 | (uint32_t)be16(length) << 16 |
+                     (uint64_t)be16(sequence) << 32 | (uint64_t)fragment << 48;
+    uint64_t addresses = load64(self->addresses);
+    uint32_t middle = self->ttl | protocol << 8;
+    middle |=
+        (uint32_t)checksum_finish((first >> 32) + (uint32_t)first + middle + (addresses >> 32) + (uint32_t)addresses)
+        << 16;
+    memcpy(outer, &first, sizeof first);
+    memcpy(outer + offsetof(struct ip_header, ttl), &middle, sizeof middle);
+    memcpy(outer + offsetof(struct ip_header, src), &addresses, sizeof addresses);
 }
 
 INLINE uint64_t vpn_encap_next_sequence(struct vpn_encap *self)
@@ -66,7 +80,8 @@ INLINE uint64_t vpn_encap_next_sequence(struct vpn_encap *self)
     return self->threaded ? __atomic_add_fetch(&self->tunnel.sequence, 1, __ATOMIC_RELAXED) : ++self->tunnel.sequence;
 }
 
-KERNEL vpn_encap_kernel(const struct vpn_encap *copy, const struct step *step, struct packet *p)
+/* Writes every header and the trailer, and returns a verdict. */
+INLINE int vpn_encap_frame(const struct step *step, struct packet *p, struct vpn_encap_job *job)
 {
     struct vpn_encap *self = step->element->state;
     struct vpn_encap_local *local = step->local;
@@ -99,19 +114,54 @@ KERNEL vpn_encap_kernel(const struct vpn_encap *copy, const struct step *step, s
         *esp = (struct esp_header){be32(tunnel->spi), be32(sequence), be64(local->nonces.next++)};
         memcpy(inner + inner_length, (const uint8_t[]){1, 2, 3, 4}, 4);
         memcpy(inner + inner_length + padding, (const uint8_t[]){padding, next}, ESP_TRAILER);
-        esp_seal(tunnel, esp, sizeof *esp + inner_length + tail, sequence);
+        esp_job_set(&job->esp, tunnel, esp, sizeof *esp + inner_length + tail, sequence);
         next = PROTO_ESP;
     }
     if (has_ah) {
         struct ah_header *ah = (struct ah_header *)(outer + outer_header_size(self->ip6));
         memset(ah, 0, ah_size(self->ip6));
         *ah = (struct ah_header){next, ah_size(self->ip6) / 4 - 2, 0, be32(tunnel->spi), be32(sequence)};
-        if (unlikely(!ah_compute(tunnel, outer, length, sequence, ah->icv)))
-            return DROP(VPN_ENCAP_FAILED);
     }
     tunnel_mark(p);
+    job->outer = outer, job->length = length, job->sequence = sequence;
+    return 0;
+}
+
+INLINE int vpn_encap_protect(const struct vpn_encap *self, struct vpn_encap_local *local,
+                             const struct vpn_encap_job *job)
+{
+    struct ah_header *ah = (struct ah_header *)(job->outer + outer_header_size(self->ip6));
+    if (tunnel_has_esp(&self->tunnel))
+        esp_seal(&self->tunnel, &job->esp);
+    if (tunnel_has_ah(&self->tunnel) && !ah_compute(&self->tunnel, job->outer, job->length, job->sequence, ah->icv))
+        return DROP(VPN_ENCAP_FAILED);
     local->count++;
     return 0;
+}
+
+/* The cipher reads its inputs as vectors, and would wait for each one that had only just been stored. So the whole
+ * batch is framed first. */
+INLINE void vpn_encap_prepare(const struct vpn_encap *copy, const struct step *step, struct vpn_encap_stage *stage,
+                              struct rte_mbuf **mbufs, unsigned count)
+{
+    struct vpn_encap_job jobs[BATCH_MAX];
+    for (unsigned i = 0; i < count; i++) {
+        int verdict;
+        do {
+            struct packet p = packet_open(mbufs[i]);
+            verdict = vpn_encap_frame(step, &p, &jobs[i]);
+            packet_close(&p);
+        } while (unlikely(verdict == NO_ROOM) && packet_make_room(&mbufs[i], VPN_ENCAP_MOST_HEAD, VPN_ENCAP_MOST_TAIL));
+        stage->verdicts[i] = verdict == NO_ROOM ? DROP(NO_BUFFER) : verdict;
+    }
+    for (unsigned i = 0; i < count; i++)
+        if (likely(!stage->verdicts[i]))
+            stage->verdicts[i] = vpn_encap_protect(step->element->state, step->local, &jobs[i]);
+}
+
+KERNEL vpn_encap_kernel(const struct vpn_encap *self, const struct step *step, struct packet *p)
+{
+    return ((const struct vpn_encap_stage *)step->stage)->verdicts[step->index];
 }
 
 static bool vpn_encap_configure(struct element *element, GError **error)
@@ -159,7 +209,7 @@ static void vpn_encap_cleanup(struct element *element)
     tunnel_forget_keys(&((struct vpn_encap *)element->state)->tunnel);
 }
 
-KERNEL_ELEMENT(vpn_encap, "VPNEncap",
+STAGED_ELEMENT(vpn_encap, "VPNEncap",
     .help = "Wraps IPv4 and IPv6 packets in an IPsec tunnel. The IP header must be marked; a link header before it is kept.",
     ARGS(ARG(vpn_encap, source, "SRC", arg_string, REQUIRED, NULL, "The tunnel's near end, an IPv4 or IPv6 address."),
          ARG(vpn_encap, destination, "DST", arg_string, REQUIRED, NULL, "Its far end."),

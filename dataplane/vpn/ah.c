@@ -1,40 +1,7 @@
-/* What ESP encrypts and what AH authenticates. */
+/* What AH authenticates. */
 #include <openssl/evp.h>
 
 #include "vpn/tunnel.h"
-
-/* RFC 4106, sections 4 and 5 */
-struct gcm_inputs {
-    uint8_t nonce[16]; /* the cipher may read it as one vector */
-    uint32_t header[4];
-    size_t header_length;
-};
-
-INLINE struct gcm_inputs gcm_inputs_of(const struct tunnel *tunnel, const struct esp_header *esp, uint64_t sequence)
-{
-    struct gcm_inputs inputs = {
-        .header = {esp->spi, tunnel->extended ? be32(sequence >> 32) : be32(sequence), be32(sequence)},
-        .header_length = tunnel->extended ? 12 : 8,
-    };
-    uint64_t iv = esp->iv;
-    memcpy(inputs.nonce, &tunnel->salt, GCM_SALT);
-    memcpy(inputs.nonce + GCM_SALT, &iv, sizeof iv);
-    return inputs;
-}
-
-void esp_seal(const struct tunnel *tunnel, struct esp_header *esp, uint32_t length, uint64_t sequence)
-{
-    struct gcm_inputs inputs = gcm_inputs_of(tunnel, esp, sequence);
-    gcm_seal(tunnel->gcm, inputs.nonce, inputs.header, inputs.header_length, (uint8_t *)(esp + 1),
-             length - sizeof *esp - GCM_TAG);
-}
-
-bool esp_open(const struct tunnel *tunnel, struct esp_header *esp, uint32_t length, uint64_t sequence)
-{
-    struct gcm_inputs inputs = gcm_inputs_of(tunnel, esp, sequence);
-    return gcm_open(tunnel->gcm, inputs.nonce, inputs.header, inputs.header_length, (uint8_t *)(esp + 1),
-                    length - sizeof *esp - GCM_TAG);
-}
 
 /* RFC 4302, section 3.3.3: the fields that routers may change count as zero, and so does the value itself. */
 static void zero_mutable_fields(uint8_t *headers, bool ip6)
