@@ -1,6 +1,7 @@
 #include <sched.h>
 
 #include "cli/command.h"
+#include "control/replace.h"
 #include "io/port.h"
 
 enum { DEFAULT_MEGABYTES = 1024 };
@@ -70,6 +71,8 @@ bool command_parse(struct command *command, char **argv, GError **error)
         {"check", 0, 0, G_OPTION_ARG_NONE, &check, "Only validate the configuration; its ports need not exist", NULL},
         {"unix-socket", 'u', 0, G_OPTION_ARG_FILENAME, &command->unix_socket, "Serve handlers on a Unix socket",
          "PATH"},
+        {"allow-reconfigure", 'R', 0, G_OPTION_ARG_NONE, &command->reconfigurable,
+         "Let the hotconfig handler replace the configuration", NULL},
         {"port", 'p', 0, G_OPTION_ARG_INT, &command->tcp_port, "Serve handlers on a TCP port", "PORT"},
         {"threads", 'j', 0, G_OPTION_ARG_INT, &command->threads, "Run N threads", "N"},
         {"cpus", 0, 0, G_OPTION_ARG_FILENAME, &command->cpus, "Pin the threads to these CPUs, as in 2,4-7", "LIST"},
@@ -177,12 +180,13 @@ static void add_control_socket(struct graph *graph, const char *name, char *conf
     g_array_append_val(graph->declarations, declaration);
 }
 
-struct graph *command_load(const struct command *command, GError **error)
+/* `source` is the configuration's text, or NULL to read the file. */
+static struct graph *load(const struct command *command, const char *source, const char *name, GError **error)
 {
     g_autofree const char **classes = class_names();
     const char *const *parameters = (const char *const *)command->parameters->pdata;
-    struct graph *graph = command->expression ? graph_parse(command->expression, "config", parameters, classes, error)
-                                              : graph_load(command->file ?: "-", parameters, classes, error);
+    struct graph *graph = source ? graph_parse(source, name, parameters, classes, error)
+                                 : graph_load(command->file ?: "-", parameters, classes, error);
     if (graph && command->unix_socket) {
         g_autofree char *path = quote(command->unix_socket, strlen(command->unix_socket));
         add_control_socket(graph, "ControlSocket@unix", g_strconcat("UNIX, ", path, NULL));
@@ -190,4 +194,16 @@ struct graph *command_load(const struct command *command, GError **error)
     if (graph && command->tcp_port)
         add_control_socket(graph, "ControlSocket@tcp", g_strdup_printf("TCP, %d", command->tcp_port));
     return graph;
+}
+
+static struct graph *load_replacement(const char *text, const void *command, GError **error)
+{
+    return load(command, text, "hotconfig", error);
+}
+
+struct graph *command_load(const struct command *command, GError **error)
+{
+    if (command->reconfigurable)
+        replace_allow(load_replacement, command);
+    return load(command, command->expression, "config", error);
 }

@@ -16,32 +16,14 @@ struct replacement {
     void *data;
 };
 
-static GPtrArray *sockets; /* the configuration string of each */
-static const char *const *shared_parameters;
+static graph_reader *reader;
+static const void *reader_context;
 static atomic_bool under_way;
 
-void control_add_socket(const char *type, const char *address)
+void replace_allow(graph_reader *read, const void *context)
 {
-    g_autofree char *quoted = quote(address, strlen(address));
-    if (!sockets)
-        sockets = g_ptr_array_new();
-    g_ptr_array_add(sockets, g_strdup_printf("%s, %s", type, quoted));
-}
-
-void control_complete_graph(struct graph *graph)
-{
-    for (unsigned i = 0; sockets && i < sockets->len; i++) {
-        struct place place = {"<command line>", 1};
-        struct declaration socket = {g_strdup_printf("weir_dp@@ControlSocket@%u", i), g_strdup("ControlSocket"),
-                                     g_strdup(sockets->pdata[i]), place, place};
-        g_array_append_val(graph->declarations, socket);
-    }
-}
-
-void replace_allow(const char *const *parameters)
-{
-    static const char *const none[] = {NULL};
-    shared_parameters = parameters ? parameters : none;
+    reader = read;
+    reader_context = context;
 }
 
 static void conclude(const GError *error, void *data)
@@ -56,13 +38,8 @@ static void conclude(const GError *error, void *data)
 
 static void build(struct replacement *replacement)
 {
-    g_autofree const char **classes = class_names();
-    struct graph *graph =
-        graph_parse(replacement->text, "<hotconfig>", shared_parameters, classes, &replacement->error);
-    if (graph) {
-        control_complete_graph(graph);
-        replacement->next = router_new(graph, &replacement->error);
-    }
+    struct graph *graph = reader(replacement->text, reader_context, &replacement->error);
+    replacement->next = graph ? router_new(graph, &replacement->error) : NULL;
 }
 
 /* A new thread inherits thread 0's CPU, and would take half of it from the packets. */
@@ -121,7 +98,7 @@ bool replace_begin(struct router *router, const char *text, void (*done)(const G
                    GError **error)
 {
     static GSourceFuncs when_built = {.dispatch = install};
-    if (!shared_parameters)
+    if (!reader)
         return fail(error, "weir-dp replaces its configuration only if it was started with --allow-reconfigure");
     if (atomic_exchange(&under_way, true))
         return fail(error, "another configuration is still being loaded");

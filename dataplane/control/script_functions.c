@@ -50,8 +50,8 @@ static bool can_call(struct call *call)
     g_auto(GStrv) words = split_words(call->text);
     bool all = true;
     for (char **word = words; *word && all; word++) {
-        struct handler_target target;
-        all = handler_find(call->element, *word, &target, NULL) &&
+        struct handler_target target = {call->element, element_handler(call->element, *word)};
+        all = (target.handler || handler_find(call->element, *word, &target, NULL)) &&
               (call->handler->which ? !!target.handler->write : !!target.handler->read);
     }
     return reply_bool(call, all);

@@ -23,7 +23,8 @@ static bool call_handler(struct element *element, const char *command, bool unqu
                          struct handler_target *target, GError **error)
 {
     g_autofree char *path = shift_word(&command), *text = unquotes ? unquoted(command) : g_strdup(command);
-    return handler_find(element, path, target, error) &&
+    *target = (struct handler_target){element, element_handler(element, path)};
+    return (target->handler || handler_find(element, path, target, error)) &&
            (out ? handler_read(*target, text, out, error) : handler_write(*target, text, error));
 }
 

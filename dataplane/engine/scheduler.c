@@ -14,7 +14,7 @@
 #define SLEEP_MAX (100 * MILLISECOND)
 /* Another thread may fill a queue or set a timer at any moment. */
 #define SHARED_SLEEP_MAX (50 * MICROSECOND)
-enum { ROUNDS_MAX = 16 };
+enum { ROUNDS_MAX = 16, DRAIN_ROUNDS_MAX = 4096 };
 
 struct options options = {.threads = 1, .batch = true, .prefetch = true};
 struct worker workers[THREADS_MAX];
@@ -94,6 +94,9 @@ static void rest(struct worker *worker, bool polls)
 
 static bool should_end(void)
 {
+    /* A signal takes a DriverManager through the rest of its script, which often prints the results. */
+    if (signalled)
+        running->runcount = INT16_MIN;
     if (running->runcount <= 0 && running->on_stop) {
         world_stop();
         running->on_stop(running->on_stop_element);
@@ -126,10 +129,12 @@ static void run_jobs(struct worker *worker, const struct job *jobs, bool polls)
     while (worker->index ? !ending : !should_end()) {
         worker->wake = UINT64_MAX;
         unsigned done = 0;
+        /* Timers go first, so that a script's first instructions come before any packet. */
+        bool fired = running->runcount > 0 && timers_fire(worker);
         if (running->runcount > 0)
             while (run_round(jobs) && ++done < rounds && running->runcount > 0)
                 ;
-        bool busy = (running->runcount > 0 && timers_fire(worker)) || done;
+        bool busy = fired || done;
         if (!busy && running->runcount > 0)
             rest(worker, polls);
         else if (options.simtime)
@@ -218,6 +223,21 @@ void workers_init(void)
     g_main_context_set_poll_func(NULL, poll_precisely);
 }
 
+/* With the sources idle, lets the packets that are under way go on, since the next router may lack their queues. */
+static void drain(const struct router *router)
+{
+    bool worked = true;
+    for (unsigned round = 0; worked && round < DRAIN_ROUNDS_MAX; round++) {
+        worked = false;
+        for (unsigned i = 0; i < router->tasks->len; i++) {
+            struct task *task = router->tasks->pdata[i];
+            this_worker = &workers[task->thread];
+            worked |= task->active && task->element->inputs && task->run(task);
+        }
+    }
+    this_worker = &workers[0];
+}
+
 struct router *scheduler_run(struct router *router)
 {
     for (running = router;;) {
@@ -228,6 +248,7 @@ struct router *scheduler_run(struct router *router)
             return running;
 
         g_autoptr(GError) error = NULL;
+        drain(running);
         bool started = router_start(taken.next, running, &error);
         router_free(started ? running : taken.next);
         running = started ? taken.next : running;

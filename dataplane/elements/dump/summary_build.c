@@ -1,4 +1,5 @@
 /* A packet from a line of a summary dump. */
+#include "elements/arg_types.h"
 #include "elements/dump/summary.h"
 #include "elements/icmp/names.h"
 #include "elements/transport/segment.h"
@@ -13,22 +14,15 @@ struct draft {
     struct notes notes;
 };
 
-static bool parse_time(const char *text, uint64_t *time, GError **error)
-{
-    bool parsed = parse_duration(text + (*text == '-'), time, error);
-    *time = parsed && *text == '-' ? -*time : *time;
-    return parsed;
-}
-
 static bool set_note(struct draft *draft, const struct summary_field *field, const char *word, GError **error)
 {
     uint64_t value = 0, *timestamp = &draft->notes.timestamp;
     if (field->style == AS_TIME)
-        return parse_time(word, timestamp, error);
+        return parse_time(word, (int64_t *)timestamp, error);
     if (field->offset == ANNO_PAINT && !word[1] && strchr("><LRX", *word))
         value = *word != '>' && *word != 'L';
     else if (field->style == AS_FIRST_TIME
-                 ? !parse_time(word, &value, error)
+                 ? !parse_time(word, (int64_t *)&value, error)
                  : !parse_unsigned(word,
                                    field->bytes == 1                     ? UINT8_MAX
                                    : field->style == AS_ALL_MICROSECONDS ? INT64_MAX / MICROSECOND

@@ -31,21 +31,10 @@ static void push(struct element *element, unsigned port, struct rte_mbuf **mbufs
         element_drop(element, WRITTEN, mbufs, count);
 }
 
-static bool run(struct task *task)
-{
-    struct rte_mbuf *mbuf;
-    bool got = element_pull(task->element, 0, &mbuf, 1);
-    if (got)
-        push(task->element, 0, &mbuf, 1);
-    return got;
-}
-
-static bool link_dump(struct element *element, GError **error)
+static bool configure(struct element *element, GError **error)
 {
     struct to_summary *self = element->state;
     self->fields = g_ptr_array_new();
-    if (element->input[0].pull)
-        task_new(element, run, ANY_THREAD);
     return summary_parse_fields(self->field_names, self->fields, error);
 }
 
@@ -103,5 +92,5 @@ ELEMENT(to_summary, "ToIPSummaryDump",
                  "Writes a `!bad` line before a packet with a broken header."),
              ARG(to_summary, extra_length, "EXTRA_LENGTH", arg_bool, KEYWORD, "true",
                  "Counts the extra length annotation in lengths.")),
-        HANDLERS(WRITE("flush", write_flush, "Writes out what is buffered.")), REASONS("written"), .link = link_dump,
+        HANDLERS(WRITE("flush", write_flush, "Writes out what is buffered.")), REASONS("written"), .configure = configure,
         .start = start, .finish = finish, .cleanup = cleanup, .push = push, PROFILE(.reads = FIELD_ALL));

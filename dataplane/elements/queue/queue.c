@@ -11,6 +11,7 @@ struct queue {
     unsigned mask, head, length, highwater;
     unsigned capacity;
     enum kind kind;
+    uint64_t forgotten_drops;
 };
 
 static unsigned take(struct queue *self, struct rte_mbuf **mbufs, unsigned most)
@@ -175,7 +176,14 @@ static bool write_reset(struct call *call)
     if (call->handler->which)
         shorten(call->element, 0, EMPTIED);
     self->highwater = self->length;
-    return handler_reset_counters(call);
+    self->forgotten_drops = element_refused(call->element, FULL);
+    return true;
+}
+
+static bool read_drops(struct call *call)
+{
+    const struct queue *self = call->state;
+    return reply(call, "%" G_GUINT64_FORMAT, element_refused(call->element, FULL) - self->forgotten_drops);
 }
 
 #define QUEUE_CLASS                                                                                              \
@@ -184,6 +192,7 @@ static bool write_reset(struct call *call)
              .max = CAPACITY_MAX)),                                                                              \
     HANDLERS(FIELD("length", queue, length, arg_unsigned, READABLE, "Packets in the queue."),                    \
              FIELD("highwater_length", queue, highwater, arg_unsigned, READABLE, "The most that it has held."),  \
+             READ("drops", read_drops, "Packets that did not fit."),                                             \
              WRITE("reset_counts", write_reset, "Forgets the drops and the high-water mark."),                   \
              WRITE("reset", write_reset, "Also drops every packet in the queue.", .which = true)),               \
     REASONS("queue full", "queue reset"), .configure = configure, .changed = resize, .inherit = inherit,         \

@@ -11,16 +11,22 @@ struct transport_segment {
     uint64_t pseudo_sum;
 };
 
-/* With a source route, the checksum covers the last address of the route (RFC 9293, section 3.1). */
-INLINE uint32_t ip_final_destination(const struct ip_header *ip)
+/* The loose or strict source route option of a whole header, or NULL. */
+INLINE const uint8_t *ip_source_route(const struct ip_header *ip)
 {
     enum { END = 0, NOP = 1, LOOSE_ROUTE = 131, STRICT_ROUTE = 137 };
     const uint8_t *option = (const uint8_t *)(ip + 1), *end = (const uint8_t *)ip + ip_header_length(ip);
     for (; unlikely(option + 1 < end) && *option != END; option += *option == NOP ? 1 : MAX(option[1], 2))
-        if ((*option == LOOSE_ROUTE || *option == STRICT_ROUTE) && option[1] >= 7 && option + option[1] <= end &&
-            option[2] < option[1])
-            return load32(option + option[1] - 4);
-    return ip->dst;
+        if ((*option == LOOSE_ROUTE || *option == STRICT_ROUTE) && option[1] >= 7 && option + option[1] <= end)
+            return option;
+    return NULL;
+}
+
+/* The checksum covers the last address of a source route that is still being followed. */
+INLINE uint32_t ip_final_destination(const struct ip_header *ip)
+{
+    const uint8_t *route = ip_source_route(ip);
+    return route && route[2] < route[1] ? load32(route + route[1] - 4) : ip->dst;
 }
 
 INLINE struct transport_segment transport_segment(const struct packet *p, uint8_t protocol)

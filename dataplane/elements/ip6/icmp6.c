@@ -1,0 +1,101 @@
+#include "elements/ip6/icmp6.h"
+
+#include "engine/element.h"
+
+const struct nd_frame *nd_parse(struct packet p, uint8_t type, uint8_t wanted, struct ether_address *ether)
+{
+    struct nd_frame *frame = packet_at(&p, 0, offsetof(struct nd_frame, option));
+    if (!frame || frame->eth.type != be16(ETHER_IP6) || *(uint8_t *)&frame->ip6 >> 4 != 6 ||
+        frame->ip6.next != PROTO_ICMP6 || frame->type != type || frame->code || frame->ip6.hop_limit != ND_HOP_LIMIT)
+        return NULL;
+    packet_mark_network(&p, &frame->ip6, sizeof frame->ip6);
+    struct transport_segment segment = transport_segment(&p, PROTO_ICMP6);
+    if (!segment.data || transport_segment_checksum(segment))
+        return NULL;
+    *ether = frame->eth.src;
+    for (const uint8_t *option = p.data + offsetof(struct nd_frame, option);
+         option + 8 <= segment.data + segment.length; option += 8 * option[1]) {
+        if (!option[1])
+            return NULL;
+        if (option[0] == wanted)
+            memcpy(ether, option + 2, sizeof *ether);
+    }
+    return frame;
+}
+
+struct rte_mbuf *nd_packet(struct nd_frame frame)
+{
+    frame.eth.type = be16(ETHER_IP6);
+    frame.ip6 = ip6_header_of(PROTO_ICMP6, ND_HOP_LIMIT, sizeof frame - offsetof(struct nd_frame, type), frame.ip6.src,
+                              frame.ip6.dst);
+    frame.option_units = 1;
+    frame.ether = frame.eth.src;
+    struct rte_mbuf *mbuf = packet_new(&frame, sizeof frame);
+    if (!mbuf)
+        return NULL;
+    struct packet p = packet_open(mbuf);
+    p.mac = p.data;
+    packet_mark_network(&p, p.data + sizeof frame.eth, sizeof frame.ip6);
+    transport_set_checksum(&p, PROTO_ICMP6);
+    return packet_close(&p);
+}
+
+enum { ANSWERED, NOT_ANSWERED };
+enum { IP6_LEAST_MTU = 1280 };
+
+struct icmp6_error {
+    struct ip6_address src;
+    uint8_t type, code;
+    uint32_t mtu;
+};
+
+/* RFC 4443, section 2.4. */
+static bool may_answer(const struct icmp6_error *self, const struct packet *p, const struct ip6_header *ip6)
+{
+    const uint8_t *type = ip6->next == PROTO_ICMP6 ? packet_network(p, sizeof *ip6 + 1) : NULL;
+    bool to_group = ip6->dst.bytes[0] == 0xff || p->kind == FOR_BROADCAST || p->kind == FOR_MULTICAST;
+    return !(type && type[sizeof *ip6] < ICMP6_FIRST_INFORMATION) && (!to_group || self->type == ICMP6_TOO_BIG) &&
+           ip6->src.bytes[0] != 0xff && !ip6_is_unspecified(&ip6->src);
+}
+
+static struct rte_mbuf *make_error(const struct icmp6_error *self, const struct packet *cause)
+{
+    const struct ip6_header *quoted = packet_network(cause, sizeof *quoted);
+    if (!quoted || !may_answer(self, cause, quoted))
+        return NULL;
+    struct WIRE {
+        struct ip6_header ip6;
+        uint8_t type, code;
+        uint16_t checksum;
+        uint32_t detail;
+    } head = {.type = self->type, .code = self->code};
+    uint32_t length = MIN(sizeof head + packet_left(cause, cause->network), IP6_LEAST_MTU);
+    head.ip6 = ip6_header_of(PROTO_ICMP6, UINT8_MAX, length - sizeof head.ip6, self->src, quoted->src);
+    head.detail = be32(self->type == ICMP6_TOO_BIG ? self->mtu : 0);
+    struct rte_mbuf *mbuf = packet_new(NULL, length);
+    if (!mbuf)
+        return NULL;
+    struct packet p = packet_open(mbuf);
+    memcpy(mempcpy(p.data, &head, sizeof head), quoted, length - sizeof head);
+    packet_mark_network(&p, p.data, sizeof head.ip6);
+    packet_set_dst_ip6(&p, &head.ip6.dst);
+    transport_set_checksum(&p, PROTO_ICMP6);
+    return packet_close(&p);
+}
+
+static void push(struct element *element, unsigned port, struct rte_mbuf **mbufs, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        struct packet cause = packet_open(mbufs[i]);
+        struct rte_mbuf *error = make_error(element->state, &cause);
+        element_drop(element, error ? ANSWERED : NOT_ANSWERED, &mbufs[i], 1);
+        element_push(element, 0, &error, error != NULL);
+    }
+}
+
+ELEMENT(icmp6_error, "ICMP6Error", .help = "Replaces each packet by an ICMPv6 error about it, unless RFC 4443 forbids one.",
+        ARGS(ARG(icmp6_error, src, "ADDR", arg_ip6, REQUIRED | WRITABLE, NULL, "The error's source."),
+             ARG(icmp6_error, type, "TYPE", arg_unsigned, REQUIRED, NULL, "1 unreachable, 2 too big, 3 time exceeded, 4 parameter problem.", .min = 1, .max = 4),
+             ARG(icmp6_error, code, "CODE", arg_unsigned, POSITIONAL, "0", "The code."),
+             ARG(icmp6_error, mtu, "MTU", arg_unsigned, KEYWORD, "1500", "The next link's, for type 2.")),
+        REASONS("answered", "no error allowed"), .sharing = PARALLEL, .push = push);
