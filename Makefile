@@ -4,7 +4,7 @@ BIN := .venv/bin
 UV := $(BIN)/uv --quiet --system-certs
 C_FILES = $(shell find dataplane $(wildcard examples) -name '*.[ch]')
 
-.PHONY: all demo notebook test lint lint-c lint-python tidy sanitized test-c test-python format lock clean
+.PHONY: all demo docs notebook test lint lint-c lint-python tidy sanitized test-c test-python format lock clean
 
 all: .venv/run.stamp
 	@tools/build-dataplane build/release .venv
@@ -14,6 +14,9 @@ demo: all
 
 notebook: .venv/notebook.stamp
 	$(BIN)/jupyter lab --ServerApp.root_dir=. --LabApp.default_url=/lab/tree/notebooks/first-look.ipynb
+
+docs: all
+	$(BIN)/python tools/element-reference $(BIN)/weir-dp >docs/elements.md
 
 test: lint test-c test-python
 

@@ -1,6 +1,5 @@
 """Real TCP stacks on both sides of firewall, NAT and load balancer."""
 
-import contextlib
 import os
 import random
 import shutil
@@ -8,6 +7,7 @@ import subprocess
 import sys
 
 import dp
+from namespaces import background, inside, namespace
 import pytest
 
 pytestmark = [
@@ -46,26 +46,6 @@ for port in range(40000, 40008):
         download = connection.makefile("rb")
         print(download.readline().decode().strip(), download.read() == body)
 """
-
-
-@contextlib.contextmanager
-def background(*command):
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
-@contextlib.contextmanager
-def namespace():
-    with background("unshare", "--net", "sh", "-c", "echo ready; exec cat") as holder:
-        holder.stdout.readline()
-        yield holder.pid
-
-
-def inside(pid, *command):
-    return ["nsenter", f"--net=/proc/{pid}/ns/net", *map(str, command)]
 
 
 def connect(middle, name, host, addresses):

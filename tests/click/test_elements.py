@@ -1,0 +1,133 @@
+"""The general elements, with Scapy as the judge of their packets."""
+
+import random
+
+import pytest
+from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_RR, fragment
+from scapy.layers.inet6 import ICMPv6ND_NA, ICMPv6ND_NS, ICMPv6NDOptSrcLLAddr, ICMPv6TimeExceeded, IPv6
+from scapy.layers.l2 import ARP, Dot1Q, Ether
+
+import dp
+
+A, B = "02:00:00:00:00:0a", "02:00:00:00:00:0b"
+ENDS = {"src": "1.0.0.1", "dst": "2.0.0.2"}
+ENDS6 = {"src": "2001:db8::1", "dst": "2001:db8::2"}
+DATA = b"odd payload"
+SEGMENT = TCP(sport=1, dport=2, seq=3, ack=4) / DATA
+LINK = Ether(src=A, dst=B)
+
+CHANGES = {
+    "UDPIPEncap(1.0.0.1, 1, 2.0.0.2, ntp)": (DATA, IP(**ENDS, id=0, ttl=250) / UDP(sport=1, dport=123) / DATA),
+    "UDPIP6Encap(2001:db8::1, 1, 2001:db8::2, 2)": (DATA, IPv6(**ENDS6, hlim=255) / UDP(sport=1, dport=2) / DATA),
+    "MarkIPHeader -> SetIPChecksum -> SetTCPChecksum -> CheckTCPHeader": (
+        IP(**ENDS, chksum=1) / TCP(sport=1, dport=2, seq=3, ack=4, chksum=1) / DATA,
+        IP(**ENDS) / SEGMENT,
+    ),
+    "MarkIPHeader -> StoreIPAddress(9.9.9.9, dst) -> SetIPDSCP(46) -> IPMirror": (
+        IP(**ENDS) / SEGMENT,
+        IP(src="9.9.9.9", dst="1.0.0.1", tos=184) / TCP(sport=2, dport=1, seq=4, ack=3) / DATA,
+    ),
+    "MarkIPHeader -> ICMPError(2.0.0.9, unreachable, needfrag, PMTU 1200)": (
+        IP(**ENDS) / SEGMENT,
+        IP(src="2.0.0.9", dst="1.0.0.1", id=0, ttl=200) / ICMP(type=3, code=4, nexthopmtu=1200) / IP(**ENDS) / SEGMENT,
+    ),
+    "CheckIP6Header -> ICMP6Error(::9, 3, 0)": (
+        IPv6(**ENDS6) / SEGMENT,
+        IPv6(src="::9", dst=ENDS6["src"], hlim=255) / ICMPv6TimeExceeded() / bytes(IPv6(**ENDS6) / SEGMENT),
+    ),
+    "CheckIP6Header -> CheckTCPHeader -> DecIP6HLIM": (
+        bytes(IPv6(**ENDS6) / SEGMENT) + b"padding",
+        IPv6(**ENDS6, hlim=63) / SEGMENT,
+    ),
+    "VLANEncap(7, 5)": (LINK / IP(**ENDS), LINK / Dot1Q(vlan=7, prio=5) / IP(**ENDS)),
+    f"ARPResponder(2.0.0.0/8 {B})": (
+        LINK / ARP(hwsrc=A, psrc="1.0.0.1", pdst="2.0.0.2"),
+        Ether(src=B, dst=A) / ARP(op=2, hwsrc=B, psrc="2.0.0.2", hwdst=A, pdst="1.0.0.1"),
+    ),
+    "Pad(9000)": (DATA, DATA.ljust(9000, b"\0")),
+}
+
+
+@pytest.mark.parametrize("elements", CHANGES)
+def test_packets_change_as_scapy_expects(tmp_path, elements):
+    before, after = CHANGES[elements]
+    assert dp.through(tmp_path, elements, [before]).frames == [bytes(after)]
+
+
+def test_fused_kernels_agree_on_damaged_packets(tmp_path):
+    chance = random.Random(1)
+    frames = []
+    for whole in [IP(**ENDS, options=[IPOption_RR()]) / SEGMENT, IP(**ENDS) / ICMP() / DATA, IP(**ENDS) / UDP()] * 100:
+        frame = bytearray(bytes(whole))
+        frame[chance.randrange(len(frame))] = chance.randrange(256)
+        frames.append(frame[: chance.randrange(15, 2 * len(frame))])
+    path = (
+        "MarkIPHeader -> IPPrint(PAYLOAD hex, OUTFILE printed) -> IPReassembler -> IPMirror -> SetIPECN(ce) "
+        "-> ToIPSummaryDump(dump, BAD_PACKETS true, FIELDS ip_opt tcp_opt payload icmp_code_name) "
+        f"-> IPEncap(4, 1.0.0.1, DST_ANNO) -> EtherVLANEncap(0x800, {A}, {B}, 5) -> VLANDecap -> Truncate(70)"
+    )
+    plain = dp.through(tmp_path, path, frames, "--fuse=off").frames
+    assert len(plain) > 200
+    assert dp.through(tmp_path, path, frames, "--fuse=on").frames == plain
+
+
+def test_fragments_in_any_order_make_the_datagram(tmp_path):
+    whole = IP(**ENDS, id=5) / UDP() / random.Random(1).randbytes(5000)
+    pieces = fragment(whole, 400)
+    pieces = [*random.Random(2).sample(pieces, len(pieces))]
+    overlapping = [IP(**ENDS, id=6, flags="MF") / bytes(16), IP(**ENDS, id=6, frag=1) / bytes(16)]
+    frames = [pieces[0], *overlapping, *pieces]
+    assert dp.through(tmp_path, "MarkIPHeader -> IPReassembler", frames).frames == [bytes(whole)]
+
+
+def test_neighbour_discovery_resolves_and_then_caches(tmp_path):
+    extra = f"nd[1] -> ToDump(asked.pcap) -> IP6NDAdvertiser(2001:db8::/64 {B}) -> ToDump(told.pcap) -> [1]nd"
+    packet = IPv6(**ENDS6) / SEGMENT
+    path = f"GetIP6Address(24) -> nd :: IP6NDSolicitor(2001:db8::1, {A})"
+    assert dp.through(tmp_path, path, [packet] * 3, extra=extra).frames == [bytes(LINK / packet)] * 3
+    query = IPv6(src=ENDS6["src"], dst="ff02::1:ff00:2") / ICMPv6ND_NS(tgt=ENDS6["dst"]) / ICMPv6NDOptSrcLLAddr(lladdr=A)
+    assert dp.read_pcap(tmp_path / "asked.pcap") == [bytes(Ether(src=A, dst="33:33:ff:00:00:02") / query)]
+    assert Ether(dp.read_pcap(tmp_path / "told.pcap")[0])[ICMPv6ND_NA].tgt == ENDS6["dst"]
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        ("Queue -> RatedUnqueue(1000)", 1000 + 20),
+        ("Queue -> Shaper(300) -> Unqueue", 300),
+        ("Queue -> BandwidthShaper(80kbps) -> Unqueue", 100),
+        ("Queue -> LinkUnqueue(500ms, 80kbps)", 50),
+        ("Queue -> TimedUnqueue(10ms, 2)", 200),
+    ],
+)
+def test_rates_hold_for_a_simulated_second(path, expected):
+    config = f"InfiniteSource(LENGTH 100) -> {path} -> c :: Counter -> Discard; DriverManager(wait 1)"
+    assert int(dp.read(config, ["c.count"], "--simtime")["c.count"]) == pytest.approx(expected, abs=2)
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "counts"),
+    [("RoundRobinSched", [60, 60]), ("PrioSched", [120, 0]), ("StrideSched(1, 3)", [30, 90]), ("DRRSched", [100, 20])],
+)
+def test_schedulers_share_as_promised(scheduler, counts):
+    config = f"a :: InfiniteSource(LENGTH 100), b :: InfiniteSource(LENGTH 500) => {scheduler} -> Unqueue(LIMIT 120)"
+    values = dp.read(config + " -> Discard; DriverManager(wait 1)", ["a.count", "b.count"], "--simtime")
+    assert list(map(int, values.values())) == pytest.approx(counts, abs=1)
+
+
+def test_a_summary_dump_survives_a_round_trip_however_it_was_saved(tmp_path):
+    fields = "timestamp ip_src sport ip_dst dport ip_proto ip_opt tcp_flags tcp_opt payload"
+    lines = [
+        '1.000000001 1.0.0.1 1 2.0.0.2 2 T rr{1.2.3.4}+2 SA mss1400;sackok;ts1:2;99=1:2 "a b\\000"',
+        '2.500000 1.0.0.1 3 2.0.0.2 4 U ts.preip{1.0.0.1=1^1.0.0.2}++3 - - ""',
+    ]
+    (tmp_path / "in").write_bytes("\r\n".join([f"\ufeff!data {fields}", "", *lines]).encode())
+    config = f"FromIPSummaryDump(in, STOP true, CHECKSUM true) -> CheckIPHeader -> ToIPSummaryDump(-, FIELDS {fields})"
+    assert dp.run(config, cwd=tmp_path).stdout.splitlines()[2:] == lines
+
+
+def test_a_bad_summary_line_fails_the_run_and_is_named(tmp_path):
+    (tmp_path / "in").write_text("!data src\n1.0.0.1\n1.0.0\n")
+    result = dp.run("FromIPSummaryDump(in) -> Discard", cwd=tmp_path, check=False)
+    assert result.returncode == 1
+    assert "in:3: ip_src: expected an IP address" in result.stderr
