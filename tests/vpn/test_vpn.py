@@ -149,8 +149,6 @@ def test_no_nonce_or_sequence_number_repeats_across_threads(tmp_path):
     packets = [frame[14:] for frame in read_pcap(tmp_path / "out")]
     offsets = {int.from_bytes(packet[28:36]) - int.from_bytes(packet[24:28]) for packet in packets}
     assert len(offsets) > 1, "each thread has its own range"
-        "each thread has its own range"
-    )
     assert (
         len(packets) == len({packet[24:28] for packet in packets}) == len({packet[28:36] for packet in packets}) == 4000
     )
