@@ -12,7 +12,7 @@ MOST_BYTES = 160
 def fill(function: str, flows: int) -> tuple[int, float, str]:
     """Sends each flow once. Returns the peak resident bytes, the seconds, and the flows that the function then has."""
     config = f"""
-        g :: TrafficGenerator(FLOWS {flows}, LIMIT {flows}, STOP true) -> MarkIPHeader(14) -> f :: {function} -> Discard;
+        TrafficGenerator(FLOWS {flows}, LIMIT {flows}, STOP true) -> MarkIPHeader(14) -> f :: {function} -> Discard;
         DriverManager(pause, print f.flow_count, print $(cat /proc/self/status))"""
     start = time.monotonic()
     output = subprocess.check_output([DP, "-e", config], text=True)
