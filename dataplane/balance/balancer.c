@@ -24,8 +24,7 @@ static bool is_for_service(const struct balancer *self, const struct flow_visit 
     /* The visit's key is the quoted flow's, if this is an ICMP error. */
     flow_key_parse(ip, visit->layout.length, &key);
     bool port_unknown = visit->layout.kind == FLOW_FRAGMENT || visit->layout.kind == FLOW_TRUNCATED;
-    return key.version == service->version &&
-           !memcmp(&key.destination, &service->destination, sizeof key.destination) &&
+    return key.version == service->version && flow_address_equal(&key.destination, &service->destination) &&
            (!service->destination_port || port_unknown || key.destination_port == service->destination_port);
 }
 

@@ -133,7 +133,7 @@ static bool spread(bool *reached, const struct element *from, const struct eleme
 static bool is_downstream(const struct element *provider, const struct element *element)
 {
     const struct router *router = element->router;
-    g_autofree bool *reached = g_new0(bool, router->count);
+    bool *reached = g_new0(bool, router->count);
     reached[provider->index] = true;
     for (bool grew = true; grew;) {
         grew = false;
@@ -145,7 +145,9 @@ static bool is_downstream(const struct element *provider, const struct element *
                 grew |= spread(reached, each, each->output[port].element);
         }
     }
-    return reached[element->index];
+    bool found = reached[element->index];
+    g_free(reached);
+    return found;
 }
 
 static struct flow_function *join(struct element *element, struct hosted_table *hosted, const struct flow_class *class,

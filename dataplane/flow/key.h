@@ -61,9 +61,14 @@ static inline struct flow_key flow_key_reverse(const struct flow_key *key)
     return reverse;
 }
 
+static inline bool flow_address_equal(const union flow_address *a, const union flow_address *b)
+{
+    return a->halves[0] == b->halves[0] && a->halves[1] == b->halves[1];
+}
+
 static inline bool flow_key_equal(const struct flow_key *a, const struct flow_key *b)
 {
-    return memcmp(a, b, sizeof *a) == 0;
+    return memcmp((const uint8_t *)a, (const uint8_t *)b, sizeof(struct flow_key)) == 0;
 }
 
 /* Returns `buffer`. */

@@ -128,9 +128,9 @@ void flow_rewrite_error(uint8_t *ip, struct flow_layout layout, const struct flo
 
     /* An error from a router on the way keeps that router's address. */
     struct flow_key new_outer = outer;
-    if (!memcmp(&outer.source, &from->source, sizeof outer.source))
+    if (flow_address_equal(&outer.source, &from->source))
         new_outer.source = to->source;
-    if (!memcmp(&outer.destination, &from->destination, sizeof outer.destination))
+    if (flow_address_equal(&outer.destination, &from->destination))
         new_outer.destination = to->destination;
     flow_rewrite_packet(ip, layout, &outer, &new_outer);
     adjust_transport(icmp, layout.length - layout.transport, outer.protocol, checksum_fold32(delta));

@@ -89,6 +89,9 @@ static uint16_t tcp_sum(const struct ip_header *ip, const struct tcp_header *tcp
 static void map_packet(const struct ftp_port_mapper *self, struct rte_mbuf **mbuf)
 {
     struct packet p = packet_open(*mbuf);
+    if (!p.network)
+        return;
+    ptrdiff_t network = p.network - p.data;
     struct flow_key key;
     struct flow_layout layout = flow_key_parse(p.network, MAX(packet_left(&p, p.network), 0), &key);
     if (layout.kind != FLOW_PORTS || layout.fragmented || key.version != 4 || key.protocol != PROTO_TCP)
@@ -104,6 +107,7 @@ static void map_packet(const struct ftp_port_mapper *self, struct rte_mbuf **mbu
         return;
 
     p = packet_open(*mbuf);
+    p.network = p.data + network;
     struct ip_header *ip = (struct ip_header *)p.network;
     struct tcp_header *tcp = (struct tcp_header *)(p.network + layout.transport);
     int growth = (int)size - (int)(command.end - command.start);
