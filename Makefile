@@ -67,7 +67,7 @@ build/packages.stamp: requirements/debian-build.txt
 
 # The package is linked, not copied, so that an edit to the Python needs no build.
 .venv/run.stamp: pyproject.toml requirements/python.lock build/packages.stamp | $(BIN)/uv
-	$(UV) pip install -p .venv -c requirements/python.lock -r pyproject.toml --group build
+	$(UV) pip install --compile-bytecode -p .venv -c requirements/python.lock -r pyproject.toml --group build
 	ln -sfn "$(CURDIR)/weir" "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/weir"
 	printf '#!%s\nfrom weir.cli import main\n\nmain()\n' "$(CURDIR)/$(BIN)/python" >$(BIN)/weir
 	chmod +x $(BIN)/weir
@@ -75,9 +75,9 @@ build/packages.stamp: requirements/debian-build.txt
 
 .venv/check.stamp: .venv/run.stamp requirements/debian-check.txt
 	@tools/install-packages requirements/debian-check.txt
-	$(UV) pip install -p .venv -c requirements/python.lock --group check
+	$(UV) pip install --compile-bytecode -p .venv -c requirements/python.lock --group check
 	@touch $@
 
 .venv/notebook.stamp: .venv/run.stamp
-	$(UV) pip install -p .venv -c requirements/python.lock -r pyproject.toml --extra notebook
+	$(UV) pip install --compile-bytecode -p .venv -c requirements/python.lock -r pyproject.toml --extra notebook
 	@touch $@
