@@ -47,14 +47,14 @@ def test_one_table_gives_the_same_packets_and_counts_as_four(tmp_path, fuse):
 
 
 def test_replies_may_come_on_another_thread():
+    """Tasks take the threads in turn, so the Unqueue is on the second."""
     config = """
         nat :: IPRewriter(pattern 192.0.2.1 1024 - - 0 1, drop);
         answer :: IPRewriter(pattern 198.19.0.1 80 192.0.2.1 1024 0 0);
         source :: TrafficGenerator(FLOWS 1, DST 198.19.0.1, DST_PORT 80, LIMIT 3000)
             -> MarkIPHeader(14) -> nat -> Queue(3000)
             -> other :: Unqueue -> answer -> [1] nat [1]
-            -> IPFilter(allow dst net 198.18.0.0/16) -> back :: Counter(COUNT_CALL 3000 stop) -> Discard;
-        StaticThreadSched(source 0, other 1);"""
+            -> IPFilter(allow dst net 198.18.0.0/16) -> back :: Counter(COUNT_CALL 3000 stop) -> Discard;"""
     assert dp.run(config, "-j", "2", "-h", "back.count", timeout=60).stdout.split() == ["3000"]
 
 
