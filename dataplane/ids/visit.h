@@ -52,7 +52,7 @@ INLINE void visit_datagrams(struct element *element, struct flow_function *flows
         if (i + 1 < count)
             fetch_ahead(&stage, mbufs[i + 1], scans);
         struct packet p = packet_open(mbufs[i]);
-        int reason = FLOW_VISIT(flows, &stage, &p, visit, visit_datagram(element, &p, visit, judge));
+        int reason = FLOW_VISIT(flows, &stage, i, &p, visit, visit_datagram(element, &p, visit, judge));
         annotations_of(mbufs[i])->flow = p.flow;
         if (reason == PASS)
             continue;
