@@ -2,6 +2,7 @@
 
 #include <pcap/pcap.h>
 
+#include "lang/input.h"
 #include "net/headers.h"
 #include "traffic/random.h"
 
@@ -107,10 +108,15 @@ bool capture_load(struct capture *capture, const char *path, unsigned queues, GE
         capture->frames[i] = g_array_new(false, false, sizeof(struct captured_frame));
 
     char message[PCAP_ERRBUF_SIZE];
-    pcap_t *file = pcap_open_offline_with_tstamp_precision(path, PCAP_TSTAMP_PRECISION_NANO, message);
+    FILE *input = input_open(path, error);
+    if (!input)
+        return false;
+    pcap_t *file = pcap_fopen_offline_with_tstamp_precision(input, PCAP_TSTAMP_PRECISION_NANO, message);
     bool loaded = file ? read_frames(capture, file, queues, error) : fail(error, "%s", message);
     if (file)
         pcap_close(file);
+    else
+        fclose(input);
     if (!loaded)
         g_prefix_error(error, "cannot replay %s: ", path);
     return loaded;

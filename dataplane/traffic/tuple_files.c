@@ -1,11 +1,10 @@
 /* Address ranges from text: arguments, routing tables and ClassBench rules. */
 #include <arpa/inet.h>
-#include <errno.h>
-#include <zlib.h>
 
+#include "lang/input.h"
 #include "traffic/tuples.h"
 
-enum { LONGEST_LINE = 65536, MOST_ENTRIES = 10000000 };
+enum { MOST_ENTRIES = 10000000 };
 
 static bool parse_address(const char *text, uint128 *address, bool *ipv6)
 {
@@ -42,36 +41,29 @@ bool parse_address_range(const char *text, struct range *range, bool *ipv6, GErr
 
 typedef bool line_reader(char *line, void *context, GError **error);
 
-/* Hands over each line that is not blank or a comment. Words above the first entry are a title or a header. */
-static bool read_lines(const char *path, line_reader *read_line, void *context, GError **error)
-{
-    gzFile file = gzopen(path, "rb");
-    if (!file)
-        return fail(error, "cannot read %s: %s", path, g_strerror(errno));
+struct entries {
+    line_reader *read;
+    void *context;
+    unsigned count;
+};
 
-    char buffer[LONGEST_LINE];
-    unsigned number = 0, entries = 0;
-    bool valid = true;
-    while (valid && gzgets(file, buffer, LONGEST_LINE)) {
-        number++;
-        char *line = g_strstrip(buffer + (g_str_has_prefix(buffer, "\xef\xbb\xbf") ? 3 : 0));
-        if (strchr("#;/", *line) || !line[strspn(line, ",; \t")])
-            continue;
-        if (entries == MOST_ENTRIES)
-            valid = fail(error, "more than %d entries", MOST_ENTRIES);
-        else if (entries == 0 && g_ascii_isalpha(line[*line == '"']))
-            entries += read_line(line, context, NULL);
-        else if ((valid = read_line(line, context, error)))
-            entries++;
-    }
-    int status;
-    const char *cause = gzerror(file, &status);
-    if (!valid)
-        locate(error, (struct place){g_intern_string(path), number});
-    else if (status != Z_OK)
-        valid = fail(error, "cannot read %s", cause);
-    gzclose(file);
-    return valid;
+/* Comments and empty rows are skipped. Words above the first entry are a title or a header. */
+static bool take_line(char *line, struct place place, void *data, GError **error)
+{
+    struct entries *entries = data;
+    if (strchr("#;/", *line) || !line[strspn(line, ",; \t")])
+        return true;
+    if (entries->count == MOST_ENTRIES)
+        return fail(error, "more than %d entries", MOST_ENTRIES);
+    bool may_be_title = entries->count == 0 && g_ascii_isalpha(line[*line == '"']);
+    bool valid = entries->read(line, entries->context, may_be_title ? NULL : error);
+    entries->count += valid;
+    return valid || may_be_title;
+}
+
+static bool read_lines(const char *path, line_reader *read, void *context, GError **error)
+{
+    return input_each_line(path, take_line, &(struct entries){read, context}, error);
 }
 
 struct destinations {
