@@ -2,20 +2,13 @@
 
 #include <pcap/dlt.h>
 
-enum { NO_TYPE = -1 };
-
-static const struct link_layer {
-    const char *name;
-    int type;
-    unsigned length;
-    int ether_type_at;
-} layers[] = {
+static const struct link_layer layers[] = {
     {"ETHER", DLT_EN10MB, 14, 12},  {"IP", DLT_RAW, 0, NO_TYPE},     {"IP", DLT_IPV4, 0, NO_TYPE},
     {"IP", DLT_IPV6, 0, NO_TYPE},   {"NULL", DLT_NULL, 4, NO_TYPE},  {"LOOP", DLT_LOOP, 4, NO_TYPE},
     {"SLL", DLT_LINUX_SLL, 16, 14}, {"SLL2", DLT_LINUX_SLL2, 20, 0}, {"HDLC", DLT_C_HDLC, 4, 2},
 };
 
-static const struct link_layer *layer_of(int type)
+const struct link_layer *link_layer_of(int type)
 {
     for (unsigned i = 0; i < G_N_ELEMENTS(layers); i++)
         if (layers[i].type == type)
@@ -25,7 +18,7 @@ static const struct link_layer *layer_of(int type)
 
 const char *link_name(int type)
 {
-    return layer_of(type) ? layer_of(type)->name : NULL;
+    return link_layer_of(type) ? link_layer_of(type)->name : NULL;
 }
 
 int link_type(const char *name)
@@ -38,7 +31,7 @@ int link_type(const char *name)
 
 int link_ip_offset(int type, const uint8_t *frame, uint32_t length)
 {
-    const struct link_layer *layer = layer_of(type);
+    const struct link_layer *layer = link_layer_of(type);
     if (!layer || length < layer->length)
         return -1;
     unsigned offset = layer->length;

@@ -3,6 +3,18 @@
 
 #include "net/headers.h"
 
+enum { NO_TYPE = -1 };
+
+struct link_layer {
+    const char *name;
+    int type;
+    unsigned length;
+    int ether_type_at; /* NO_TYPE if IP follows */
+};
+
+/* NULL for a type that Weir does not know. */
+const struct link_layer *link_layer_of(int type);
+
 /* Click's name for a link type, or NULL. */
 const char *link_name(int type);
 

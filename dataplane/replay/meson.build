@@ -5,7 +5,7 @@ abi = release[0].to_int() + (release[1] == '11' ? 1 : 0)
 shared_core = []
 foreach path : sources
   reads_input = path in ['lang/address.c', 'lang/error.c', 'lang/input.c', 'lang/names.c', 'lang/number.c', 'lang/text.c']
-  if reads_input or (path.startswith('traffic/') and path != 'traffic/elements.c')
+  if reads_input or path == 'net/link.c' or (path.startswith('traffic/') and path != 'traffic/elements.c')
     shared_core += '..' / path
   endif
 endforeach

@@ -3,21 +3,10 @@
 #include <pcap/pcap.h>
 
 #include "lang/input.h"
-#include "net/headers.h"
+#include "net/link.h"
 #include "traffic/random.h"
 
 #define MOST_BYTES (UINT64_C(4) << 30)
-
-struct link_layer {
-    int type;
-    unsigned bytes;
-    int protocol_offset; /* of an EtherType, or -1 if the IP version tells */
-};
-
-static const struct link_layer link_layers[] = {
-    {DLT_EN10MB, 14, 12}, {DLT_LINUX_SLL, 16, 14}, {DLT_LINUX_SLL2, 20, 0}, {DLT_RAW, 0, -1},
-    {DLT_IPV4, 0, -1},    {DLT_IPV6, 0, -1},       {DLT_NULL, 4, -1},       {DLT_LOOP, 4, -1},
-};
 
 bool is_answer(const uint8_t *frame, unsigned length)
 {
@@ -47,24 +36,24 @@ static void add_frame(struct capture *capture, const struct link_layer *link, co
                       const uint8_t *data, double time, unsigned queues)
 {
     struct eth_header ether = {{{2, 0, 0, 0, 0, 1}}, {{2, 0, 0, 0, 0, 0xaa}}};
-    uint64_t length = (uint64_t)MAX(record->len, record->caplen) - link->bytes + sizeof ether;
-    if (record->caplen <= link->bytes || length > MAX_FRAME) {
+    uint64_t length = (uint64_t)MAX(record->len, record->caplen) - link->length + sizeof ether;
+    if (record->caplen <= link->length || length > MAX_FRAME) {
         capture->skipped++;
         return;
     }
     if (link->type == DLT_EN10MB)
         memcpy(&ether, data, sizeof ether);
-    else if (link->protocol_offset >= 0)
-        ether.type = load16(data + link->protocol_offset);
+    else if (link->ether_type_at != NO_TYPE)
+        ether.type = load16(data + link->ether_type_at);
     else
-        ether.type = be16(data[link->bytes] >> 4 == 6 ? ETHER_IP6 : ETHER_IP);
+        ether.type = be16(data[link->length] >> 4 == 6 ? ETHER_IP6 : ETHER_IP);
 
     /* Zeros stand for what the snapshot length cut off, and for a short frame's padding. */
     struct captured_frame frame = {capture->bytes->len, MAX(length, MIN_FRAME), time};
     uint8_t *bytes = (uint8_t *)g_string_set_size(capture->bytes, frame.offset + frame.length)->str + frame.offset;
     memset(bytes, 0, frame.length);
     memcpy(bytes, &ether, sizeof ether);
-    memcpy(bytes + sizeof ether, data + link->bytes, record->caplen - link->bytes);
+    memcpy(bytes + sizeof ether, data + link->length, record->caplen - link->length);
 
     g_array_append_val(capture->frames[hash_hosts(bytes) % queues], frame);
     capture->count++;
@@ -74,11 +63,10 @@ static void add_frame(struct capture *capture, const struct link_layer *link, co
 
 static bool read_frames(struct capture *capture, pcap_t *file, unsigned queues, GError **error)
 {
-    const struct link_layer *link = link_layers;
-    while (link->type != pcap_datalink(file))
-        if (++link == link_layers + G_N_ELEMENTS(link_layers))
-            return fail(error, "its link type is %s, which holds neither Ethernet nor IP",
-                        pcap_datalink_val_to_description_or_dlt(pcap_datalink(file)));
+    const struct link_layer *link = link_layer_of(pcap_datalink(file));
+    if (!link)
+        return fail(error, "its link type is %s, which holds neither Ethernet nor IP",
+                    pcap_datalink_val_to_description_or_dlt(pcap_datalink(file)));
 
     struct pcap_pkthdr *record;
     const uint8_t *data;

@@ -15,7 +15,7 @@ struct traffic_generator {
 
 static bool allocate(void *pool, struct rte_mbuf **mbufs, unsigned count, unsigned longest)
 {
-    return packets_new(mbufs, count, longest);
+    return packets_new(mbufs, count, RTE_ALIGN_CEIL(longest, SHAPE_ALIGNMENT));
 }
 
 static void stop_when_drained(struct element *element)

@@ -169,7 +169,7 @@ uint64_t flow_set_fill(struct flow_set *set, struct rte_mbuf **mbufs, unsigned c
     uint32_t first;
     if (!set->plain || set->spec->churn > 0 || raw_room(mbufs[0]) < SHAPE_ALIGNMENT ||
         !flow_order_next_run(&set->order, count, &first))
-        return fill_picked(set, mbufs, count, mbuf_reset_for(port), mark, sequence);
-    fill_plain(set, mbufs, NULL, first, count, mbuf_reset_for(port), mark, sequence);
+        return fill_picked(set, mbufs, count, mbuf_reset_like(mbufs[0], port), mark, sequence);
+    fill_plain(set, mbufs, NULL, first, count, mbuf_reset_like(mbufs[0], port), mark, sequence);
     return count * set->longest;
 }

@@ -17,6 +17,12 @@ static inline mbuf_reset mbuf_reset_for(uint16_t port)
     return (mbuf_reset){RTE_PKTMBUF_HEADROOM | UINT64_C(1) << 16 | UINT64_C(1) << 32 | (uint64_t)port << 48};
 }
 
+/* For a batch whose buffers may be external, as weir-dp's largest are. */
+static inline mbuf_reset mbuf_reset_like(const struct rte_mbuf *mbuf, uint16_t port)
+{
+    return mbuf_reset_for(port) | (mbuf_reset){0, mbuf->ol_flags & RTE_MBUF_F_EXTERNAL};
+}
+
 static inline uint8_t *raw_frame(const struct rte_mbuf *mbuf)
 {
     return (uint8_t *)mbuf->buf_addr + RTE_PKTMBUF_HEADROOM;

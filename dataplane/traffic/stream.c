@@ -25,7 +25,7 @@ static __rte_noinline uint64_t fill_captured(struct stream *stream, const struct
         } else {
             const struct captured_frame *frame = &g_array_index(stream->captured, struct captured_frame, place);
             stream->flows.truncated +=
-                !copy_frame(mbufs[i], mbuf_reset_for(stream->port),
+                !copy_frame(mbufs[i], mbuf_reset_like(mbufs[i], stream->port),
                             (uint8_t *)tester->capture.bytes->str + frame->offset, frame->length);
             bytes += frame->length;
         }
