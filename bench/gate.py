@@ -45,7 +45,10 @@ def calibrate(scratch: Path) -> float:
     tries = [share, 2.5 * share]
     drops = [drop_in([ab_run(scratch, cycles, "repeats=14")]) for cycles in tries]
     cycles = float(np.interp(DROP, [0, *drops], [0, *tries]))
-    print(f"{tries[0]:.2f} cycles cost {drops[0]:.1%}, and {tries[1]:.2f} cost {drops[1]:.1%}: taking {cycles:.2f}", flush=True)
+    print(
+        f"{tries[0]:.2f} cycles cost {drops[0]:.1%}, and {tries[1]:.2f} cost {drops[1]:.1%}: taking {cycles:.2f}",
+        flush=True,
+    )
     return cycles
 
 
