@@ -36,7 +36,7 @@ def main() -> None:
         spent = sum(trial.duration_s for trial in run.trials() if trial.measure == "search")
         print(f"search: {spent:.0f} s of trials (target: a tenth of two 60 s bisections of ten steps, 120 s)")
 
-        slow = f"RandomSample(DROP {LOSS}) -> Queue(4096) -> DelayUnqueue({DELAY_US}us)"
+        slow = f"RandomSample(DROP {LOSS}) -> SetTimestamp -> Queue(4096) -> DelayUnqueue({DELAY_US}us)"
         trial = measure(scratch, slow, "{latency: {loads: 200k, duration: 2}}").trials()[-1]
         assert trial.latency
         median = HdrHistogram.decode(trial.latency.histogram).get_value_at_percentile(50) / 1e3
