@@ -74,15 +74,15 @@ static bool configure(struct element *element, GError **error)
         router->on_stop = absorb_stops;
         router->on_stop_element = element;
     }
+    for (const struct handler *handler = script_arithmetic; handler->name; handler++)
+        element_add_handler(element, handler);
+    for (const struct handler *handler = script_functions; handler->name; handler++)
+        element_add_handler(element, handler);
     for (unsigned i = 0; i < self->instructions->len; i++) {
         const struct instruction *instruction = &g_array_index(self->instructions, struct instruction, i);
         if (instruction->operation == EXPORT)
             element_add_handler(element, &(struct handler)READ(instruction->name, read_exported, "A variable."));
     }
-    for (const struct handler *handler = script_arithmetic; handler->name; handler++)
-        element_add_handler(element, handler);
-    for (const struct handler *handler = script_functions; handler->name; handler++)
-        element_add_handler(element, handler);
     return script_resolve_labels(self, error);
 }
 

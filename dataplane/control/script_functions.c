@@ -164,5 +164,5 @@ bool script_call_private(const char *name, const char *argument, char **value, G
     g_autofree char *text = read_source(path->str, &(size_t){MAX_TEXT}, error);
     if (text)
         *value = name[3] ? quote(text, strlen(text)) : g_steal_pointer(&text);
-    return text;
+    return *value;
 }

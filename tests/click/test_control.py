@@ -5,9 +5,8 @@ import socket
 import stat
 import time
 
-import pytest
-
 import dp
+import pytest
 from namespaces import background
 
 
@@ -82,7 +81,11 @@ def test_the_protocol(tmp_path):
 def test_a_read_only_socket_changes_nothing(tmp_path):
     path = tmp_path / "s"
     with serving(path, f'ControlSocket(UNIX, "{path}", READONLY true); s :: Script(TYPE PASSIVE, stop)') as client:
-        assert [client.ask("WRITE stop\n"), client.ask("READ s.run\n"), client.ask("CHECKREAD list\n")] == [530, 530, 200]
+        assert [client.ask("WRITE stop\n"), client.ask("READ s.run\n"), client.ask("CHECKREAD list\n")] == [
+            530,
+            530,
+            200,
+        ]
 
 
 def test_replacing_keeps_packets_files_and_clients(tmp_path):

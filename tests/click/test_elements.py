@@ -2,12 +2,11 @@
 
 import random
 
+import dp
 import pytest
 from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_RR, fragment
 from scapy.layers.inet6 import ICMPv6ND_NA, ICMPv6ND_NS, ICMPv6NDOptSrcLLAddr, ICMPv6TimeExceeded, IPv6
 from scapy.layers.l2 import ARP, Dot1Q, Ether
-
-import dp
 
 A, B = "02:00:00:00:00:0a", "02:00:00:00:00:0b"
 ENDS = {"src": "1.0.0.1", "dst": "2.0.0.2"}
@@ -85,7 +84,9 @@ def test_neighbour_discovery_resolves_and_then_caches(tmp_path):
     packet = IPv6(**ENDS6) / SEGMENT
     path = f"GetIP6Address(24) -> nd :: IP6NDSolicitor(2001:db8::1, {A})"
     assert dp.through(tmp_path, path, [packet] * 3, extra=extra).frames == [bytes(LINK / packet)] * 3
-    query = IPv6(src=ENDS6["src"], dst="ff02::1:ff00:2") / ICMPv6ND_NS(tgt=ENDS6["dst"]) / ICMPv6NDOptSrcLLAddr(lladdr=A)
+    query = (
+        IPv6(src=ENDS6["src"], dst="ff02::1:ff00:2") / ICMPv6ND_NS(tgt=ENDS6["dst"]) / ICMPv6NDOptSrcLLAddr(lladdr=A)
+    )
     assert dp.read_pcap(tmp_path / "asked.pcap") == [bytes(Ether(src=A, dst="33:33:ff:00:00:02") / query)]
     assert Ether(dp.read_pcap(tmp_path / "told.pcap")[0])[ICMPv6ND_NA].tgt == ENDS6["dst"]
 

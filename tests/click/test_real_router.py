@@ -6,9 +6,8 @@ import shutil
 import subprocess
 import sys
 
-import pytest
-
 import dp
+import pytest
 from namespaces import background, inside, namespace
 
 TOOLS = ["ip", "ping", "traceroute", "ethtool", "nsenter"]

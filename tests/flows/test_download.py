@@ -7,8 +7,8 @@ import subprocess
 import sys
 
 import dp
-from namespaces import background, inside, namespace
 import pytest
+from namespaces import background, inside, namespace
 
 pytestmark = [
     pytest.mark.exclusive,

@@ -89,7 +89,7 @@ static bool remove_range(GArray *answers, const struct answer *range)
     return false;
 }
 
-static bool add_answers(struct element *element, const char *text, GError **error)
+static bool set_answers(struct element *element, const char *text, bool warn, GError **error)
 {
     g_auto(GStrv) words = split_words(text);
     struct ether_address ether;
@@ -107,7 +107,7 @@ static bool add_answers(struct element *element, const char *text, GError **erro
         if (!parse_range(element, words[i], &answer, error))
             return false;
         answer.ether = ether;
-        if (remove_range(answers, &answer)) {
+        if (remove_range(answers, &answer) && warn) {
             g_autofree char *range = format_range(element, &answer);
             fprintf(stderr, "While configuring %s:\n  warning: multiple entries for %s\n", element->name, range);
         }
@@ -117,6 +117,11 @@ static bool add_answers(struct element *element, const char *text, GError **erro
         g_array_insert_val(answers, at, answer);
     }
     return true;
+}
+
+static bool add_answers(struct element *element, const char *text, GError **error)
+{
+    return set_answers(element, text, true, error);
 }
 
 static struct rte_mbuf *answer_arp(const GArray *answers, const struct packet *p)
@@ -185,7 +190,7 @@ static bool read_lookup(struct call *call)
 
 static bool write_add(struct call *call)
 {
-    return add_answers(call->element, call->text, call->error);
+    return set_answers(call->element, call->text, false, call->error);
 }
 
 static bool write_remove(struct call *call)

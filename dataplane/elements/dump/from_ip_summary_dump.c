@@ -1,9 +1,6 @@
-#include <errno.h>
-#include <unistd.h>
-#include <zlib.h>
-
 #include "elements/dump/summary.h"
 #include "engine/router.h"
+#include "lang/input.h"
 
 enum { LINE_MAX_BYTES = 1 << 20 };
 
@@ -14,8 +11,7 @@ struct from_summary {
     double sample;
     struct summary_defaults defaults;
     GPtrArray *fields;
-    gzFile file;
-    const char *unread; /* of DATA */
+    FILE *file;
     GString *line;
     struct place place;
     struct rte_mbuf *early;
@@ -64,20 +60,16 @@ static bool read_line(struct from_summary *self, GError **error)
 {
     GString *line = g_string_truncate(self->line, 0);
     self->place.line++;
-    if (self->unread) {
-        const char *end = strchrnul(self->unread, '\n');
-        g_string_append_len(line, self->unread, end + !!*end - self->unread);
-        self->unread += line->len;
-    }
-    for (int c = 0; self->file && c != '\n' && (c = gzgetc(self->file)) >= 0;) {
+    for (int c = 0; self->file && c != '\n' && c != '\r' && (c = getc_unlocked(self->file)) != EOF;) {
         if (!c || line->len >= LINE_MAX_BYTES)
             return fail(error, c ? "the line is longer than a megabyte" : "this is not a text file in UTF-8");
         g_string_append_c(line, c);
+        int next = c == '\r' ? getc_unlocked(self->file) : '\n';
+        if (next != '\n')
+            ungetc(next, self->file);
     }
-    int status = Z_OK;
-    const char *message = self->file ? gzerror(self->file, &status) : NULL;
-    if (status != Z_OK)
-        return fail(error, "%s", message);
+    if (self->file && ferror(self->file))
+        return fail(error, "the file is damaged or cannot be read");
     if (self->place.line == 1 && g_str_has_prefix(line->str, "\xef\xbb\xbf"))
         g_string_erase(line, 0, 3);
     g_strstrip(line->str);
@@ -142,12 +134,18 @@ static unsigned pull(struct element *element, unsigned port, struct rte_mbuf **m
     return count;
 }
 
+/* Packets of one timestamp leave in one turn, so that no other task comes between them. */
 static bool run(struct task *task)
 {
-    struct rte_mbuf *mbufs[BATCH_MAX];
-    unsigned count = pull(task->element, 0, mbufs, BATCH_MAX);
-    element_push(task->element, 0, mbufs, count);
-    return count;
+    const struct from_summary *self = task->element->state;
+    unsigned sent = 0, count;
+    do {
+        struct rte_mbuf *mbufs[BATCH_MAX];
+        count = pull(task->element, 0, mbufs, BATCH_MAX);
+        element_push(task->element, 0, mbufs, count);
+        sent += count;
+    } while (count && self->timing && sent < BATCH_USUAL);
+    return sent;
 }
 
 static bool link_dump(struct element *element, GError **error)
@@ -155,17 +153,17 @@ static bool link_dump(struct element *element, GError **error)
     struct from_summary *self = element->state;
     self->fields = g_ptr_array_new();
     self->line = g_string_new(NULL);
-    self->unread = self->data;
     self->defaults.protocol_stated = arg_given(element, "PROTO");
     self->place.file = g_intern_string(self->data ? "DATA" : self->path);
     if (!self->path == !self->data)
         return fail(error, "give either FILENAME or DATA");
     if (!element->output[0].pull)
         task_new(element, run, ANY_THREAD);
-    if (self->path &&
-        !(self->file = strcmp(self->path, "-") ? gzopen(self->path, "rbe") : gzdopen(dup(STDIN_FILENO), "rb")) &&
-        !(self->allow_missing && errno == ENOENT))
-        return fail(error, "cannot read %s: %s", self->path, g_strerror(errno));
+    if (self->data)
+        self->file = fmemopen(self->data, strlen(self->data), "r");
+    else if ((!self->allow_missing || g_file_test(self->path, G_FILE_TEST_EXISTS)) &&
+             !(self->file = input_open(self->path, error)))
+        return false;
     return (!self->field_names || summary_parse_fields(self->field_names, self->fields, error)) &&
            (!self->flow || set_flow(self, self->flow, error));
 }
@@ -180,7 +178,7 @@ static void finish(struct element *element)
 static void cleanup(struct element *element)
 {
     struct from_summary *self = element->state;
-    g_clear_pointer(&self->file, gzclose);
+    g_clear_pointer(&self->file, fclose);
     g_clear_pointer(&self->fields, g_ptr_array_unref);
     if (self->line)
         g_string_free(self->line, true);

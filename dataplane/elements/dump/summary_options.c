@@ -109,7 +109,7 @@ static bool parse_option(enum layer layer, const char **text, GByteArray *out)
             put_number(out, option->kind << 8, 2);
             return (!option->bytes || copy_number(text, option->bytes, out)) &&
                    (!option->separator ||
-                    (accept_text(text, (char[]){option->separator, 0}) && copy_number(text, option->bytes, out)));
+                    ((accept_text(text, "-") || accept_text(text, ":")) && copy_number(text, option->bytes, out)));
         }
     }
     bool nop = accept_text(text, "nop");
