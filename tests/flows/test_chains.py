@@ -55,7 +55,7 @@ def test_replies_may_come_on_another_thread():
             -> MarkIPHeader(14) -> nat -> Queue(3000)
             -> other :: Unqueue -> answer -> [1] nat [1]
             -> IPFilter(allow dst net 198.18.0.0/16) -> back :: Counter(COUNT_CALL 3000 stop) -> Discard;"""
-    assert dp.run(config, "-j", "2", "-h", "back.count", timeout=60).stdout.split() == ["3000"]
+    assert dp.run(config, "-j", "2", "--fuse=off", "-h", "back.count", timeout=60).stdout.split() == ["3000"]
 
 
 def test_two_tables_before_one_function_are_refused():

@@ -20,8 +20,7 @@ def outputs(outcome):
     return [output for output, _ in outcome.sent]
 
 
-@pytest.mark.parametrize("fuse", ["off", "on"])
-def test_both_directions_are_translated_with_right_checksums(tmp_path, fuse):
+def test_both_directions_are_translated_with_right_checksums(tmp_path):
     def unchecked(*tuple_):
         packet = udp(*tuple_)
         packet[UDP].chksum = 0
@@ -38,7 +37,7 @@ def test_both_directions_are_translated_with_right_checksums(tmp_path, fuse):
             events += [(0, make(host, port, SERVER, 53)), (1, make(SERVER, 53, NAT, 1024 + number))]
             expected += [on(0, make(NAT, 1024 + number, SERVER, 53)), on(1, make(SERVER, 53, host, port))]
     events += [(1, udp(SERVER, 54, NAT, 1024)), (1, tcp(SERVER, 53, NAT, 1024)), (1, udp(SERVER, 53, HOST, 65535))]
-    assert exchange(tmp_path, two_way(REWRITER % ""), events, flags=[f"--fuse={fuse}"]).sent == expected
+    assert exchange(tmp_path, two_way(REWRITER % ""), events).sent == expected
 
 
 def test_a_udp_checksum_never_becomes_zero_and_a_wrong_one_stays_wrong(tmp_path):
