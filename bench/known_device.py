@@ -9,8 +9,9 @@ from weir.loop.request import Request
 from weir.loop.run import execute
 from weir.model.run_folder import RunFolder
 
-CAPACITY, LOSS, DELAY_US = 1e6, 0.02, 500
-SHAPER = f"Queue(4096) -> RatedUnqueue({CAPACITY:.0f}, BURST_SIZE 1024)"
+CAPACITY, LOSS, DELAY_US = 100e3, 0.02, 500
+SHAPER = f"Queue(800) -> RatedUnqueue({CAPACITY:.0f}, BURST_SIZE 400)"
+"""Its queue and bucket ride out the machine's pauses, and let 1.2% more than the capacity through in a second."""
 
 
 def measure(scratch: Path, elements: str, measures: str, more: str = "") -> RunFolder:
@@ -28,16 +29,16 @@ def measure(scratch: Path, elements: str, measures: str, more: str = "") -> RunF
 def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
-        run = measure(scratch, SHAPER, "[capacity, search]")
+        run = measure(scratch, SHAPER, "{capacity: , search: {timeout: 70}}")
         flood = next(trial for trial in run.trials() if trial.measure == "capacity")
-        print(f"capacity: {flood.received / flood.duration_s / 1e6:.4f} Mpps, bound {flood.bound} (set: 1, none)")
+        print(f"capacity: {flood.received / flood.duration_s / 1e6:.4f} Mpps, bound {flood.bound} (set: 0.1, none)")
         for outcome in run.outcomes():
-            print(f"{outcome.metrics}, bound {outcome.bound} (target: within 2% of 1, none)")
+            print(f"{outcome.metrics}, bound {outcome.bound} (target: within 2% of 0.1, none)")
         spent = sum(trial.duration_s for trial in run.trials() if trial.measure == "search")
         print(f"search: {spent:.0f} s of trials (target: a tenth of two 60 s bisections of ten steps, 120 s)")
 
         slow = f"RandomSample(DROP {LOSS}) -> SetTimestamp -> Queue(4096) -> DelayUnqueue({DELAY_US}us)"
-        trial = measure(scratch, slow, "{latency: {loads: 200k, duration: 2}}").trials()[-1]
+        trial = measure(scratch, slow, "{latency: {loads: 100k, duration: 2}}").trials()[-1]
         assert trial.latency
         median = HdrHistogram.decode(trial.latency.histogram).get_value_at_percentile(50) / 1e3
         print(f"loss: {1 - trial.received / trial.offered:.3%} (set: {LOSS:.0%}); valid: {trial.valid}")
@@ -46,7 +47,9 @@ def main() -> None:
         hard = "traffic: {size: 1518, flows: 1M, distribution: zipf}"
         trial = measure(scratch, "Counter", "capacity", hard).trials()[-1]
         rate = trial.received / trial.duration_s / 1e6
-        print(f"a device faster than the generator: {rate:.2f} Mpps, bound {trial.bound} (target: lower): {trial.reason}")
+        print(
+            f"a device faster than the generator: {rate:.2f} Mpps, bound {trial.bound} (target: lower): {trial.reason}"
+        )
 
 
 if __name__ == "__main__":

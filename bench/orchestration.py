@@ -54,7 +54,11 @@ def main() -> None:
         before = HUGEPAGES.read_text()
         HUGEPAGES.write_text(str(int(before) + 256))
         try:
-            only = ["framework=fused", "measures=capacity", '{"set": ["dut.hugepages=true", "figures=[]", "expect=[]"]}']
+            only = [
+                "framework=fused",
+                "measures=capacity",
+                '{"set": ["dut.hugepages=true", "figures=[]", "expect=[]"]}',
+            ]
             with_them, _ = play(scratch, *only, ordinary=False)
         finally:
             HUGEPAGES.write_text(before)

@@ -16,6 +16,8 @@ from weir.model.traffic import Traffic
 Report = dict[str, Any]
 
 POLL_S = 0.005
+LOAD_S = 120
+"""Enough to read the largest capture."""
 LONGEST_DRAIN_S = 2.0
 """RFC 2544 section 23 waits this long for residual frames."""
 
@@ -125,6 +127,14 @@ class Tester(Generator):
         self.control: Control | None = None
         self._load = Load(0)
         self._began = 0.0
+
+    def check(self) -> None:
+        if any(isinstance(value, Path) for _, value in self.traffic):
+            outputs = "".join(f"traffic[{n}] -> Discard;" for n in range(1 + self.traffic.bidirectional))
+            config = f"traffic :: TrafficGenerator({self._arguments()}, ACTIVE false); {outputs}"
+            checked = self.site.run([self.site.host.weir_dp, "--check", "-e", config], LOAD_S, check=False)
+            if checked.code:
+                raise BadInput(checked.stderr.strip().partition("TrafficGenerator")[2].lstrip("': ") or checked.stderr)
 
     def begin(self, load: Load) -> None:
         self._write("begin", load_arguments(load))

@@ -75,6 +75,9 @@ class Generator(ABC):
         """What its host lacks, such as an outside tool. The case is then skipped."""
         return None
 
+    def check(self) -> None:  # noqa: B027
+        """Raises BadInput if a file that the traffic names cannot be used. Called before the run."""
+
     def prepare(self) -> dict[str, str]:
         """Called before the device starts. Returns what to add to the device's environment."""
         return {}

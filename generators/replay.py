@@ -6,14 +6,12 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from weir.agent import Process, Site
-from weir.generators._tester import POLL_S, Report, Tester
+from weir.generators._tester import LOAD_S, POLL_S, Report, Tester
 from weir.generators.base import Counts
 from weir.model.errors import TestbedError
 from weir.model.traffic import Traffic
 
 ATTACH_S = 30
-LOAD_S = 120
-"""Enough to read the largest capture."""
 
 
 class Replay(Tester):

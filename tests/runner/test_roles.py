@@ -161,3 +161,17 @@ def test_cores_are_own_shared_or_fixed():
     assert allocate(roles, [3, 2, 1, 0], "h") == {"a": [1, 2], "b": [1, 2], "c": [3], "d": []}
     with pytest.raises(Skipped, match="needs 3 cores on h, which has 2"):
         allocate(roles, [3, 2], "h")
+
+
+@pytest.mark.parametrize(("random", "reused"), [("true", 1), ("false", 0)])
+def test_a_step_that_makes_secrets_can_be_resumed(scenario, run_here, random, reused):
+    path = scenario("""
+        generator: none
+        repeats: 1
+        variables: {random: false}
+        prepare: [{run: [date, +%N], stdout: key, random: "${random}"}]
+        dut: {command: ["true"], files: {KEY: "${prepared}/key"}}
+        measures: {observe: {until: dut}}
+    """)
+    run_here(path, f"random={random}")
+    assert f"{reused} trials were reused" in run_here(path, f"random={random}", resume=True).text

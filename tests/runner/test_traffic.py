@@ -115,3 +115,9 @@ def test_nics_are_numbered_as_they_are_cabled():
         config = host.write("send.click", "InfiniteSource(LIMIT 5, STOP true) -> ToDPDKDevice(0)")
         done = site.run([host.weir_dp, *site.weir_dp_options(), "--port-ids", "1,0", "-h", "stats", config])
     assert [(port["port"], port["tx"]) for port in json.loads(done.stdout)["ports"] if port["tx"]] == [(1, 5)]
+
+
+def test_a_damaged_capture_is_bad_input(scenario, run_here, tmp_path):
+    (tmp_path / "junk.pcap").write_text("junk")
+    status = run_here(scenario("dut: wire.click\ntraffic: {capture: junk.pcap}"))
+    assert (status.exit_code, "s.yml:2: traffic: cannot replay" in status.error) == (2, True), status.error

@@ -73,6 +73,11 @@ class Host:
     def facts(self) -> dict[str, Any]:
         return facts.describe(self.gather(facts.FILES))
 
+    @cached_property
+    def machine(self) -> str:
+        """The same for hosts that share a kernel."""
+        return self.read("/proc/sys/kernel/random/boot_id").decode()
+
     def lock(self, holder: str, timeout: float = 5) -> None:
         """Takes the host until the agent ends. The wait lets the agent of an interrupted run finish."""
         name = self.vars.get("weir_lock") or os.environ.get("WEIR_LOCK", "testbed")

@@ -45,3 +45,6 @@ def main() -> None:
     except WeirError as error:
         print(f"weir: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
+    except OSError as error:
+        print(f"weir: {error}", file=sys.stderr)
+        sys.exit(WeirError.exit_code)

@@ -18,4 +18,4 @@ class Command(Device):
 
     def _program(self) -> str:
         name = self.role.program or (self.role.command or [""])[0]
-        return str((self.site.host.vars.get("weir_tools") or {}).get(name, name))
+        return self.site.host.tool(name) or name

@@ -12,7 +12,7 @@ import re
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from ipaddress import IPv4Network, ip_network
 from pathlib import Path
@@ -29,14 +29,31 @@ STATE = Path("/run/weir-testbed")
 """Like the namespaces, this is gone after a reboot."""
 GATE = "gate"
 HOSTS = {"generator": "tester", "dut": "server"}
-LINKS = [[("tester", "out"), ("server", "in")], [("tester", "back"), ("server", "out")]]
+Links = Sequence[Sequence[tuple[str, str]]]
+"""Each has two ends, and each end a host and its port."""
+LINKS: Links = [[("tester", "out"), ("server", "in")], [("tester", "back"), ("server", "out")]]
 MANAGEMENT = IPv4Network("198.51.100.0/24")
 """Kept for documentation (RFC 5737), so it hides no real address and is apart from the default traffic."""
+_HOST_NUMBERS = [*range(10, 15), *range(2, 10)]
+"""Within the testbed's network. The first five lie behind a jump host."""
 
 
-def up(name: str = "weir", jump: bool = False, become: bool = False, tools: Mapping[str, str] | None = None) -> Path:
-    """Make the hosts, and return their inventory."""
+def up(
+    name: str = "weir",
+    jump: bool = False,
+    become: bool = False,
+    tools: Mapping[str, str] | None = None,
+    links: Links = LINKS,
+    more_hosts: Sequence[str] = (),
+) -> Path:
+    """Make the hosts, and return their inventory. With other links or hosts, all draw on the same CPUs."""
     read_host("any", {"weir_tools": tools})
+    hosts = [*HOSTS.values(), *more_hosts]
+    if len(hosts) > (most := 5 if jump else len(_HOST_NUMBERS)):
+        raise BadInput(f"a testbed of namespaces has room for {most} hosts, not {len(hosts)}")
+    for host in more_hosts:
+        if host == GATE or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,39}", host):
+            raise BadInput(f"{host!r} cannot name a namespace host")
     with _locked(name):
         for program, package in [("ip", "iproute2"), ("ssh", "openssh-client"), ("sshd", "openssh-server")]:
             sshd.require(program, package)
@@ -47,10 +64,11 @@ def up(name: str = "weir", jump: bool = False, become: bool = False, tools: Mapp
             raise BadInput(f"the testbed {name} is up already; end it with `weir testbed down --name {name}`")
         folder.mkdir(mode=0o700)
         try:
-            addresses = _make_network(name, jump)
+            addresses = _make_network(name, jump, hosts, links)
             config = sshd.start_hosts(folder, {host: _namespace(name, host) for host in addresses}, addresses, become)
             inventory = folder / "inventory.yml"
-            inventory.write_text(yaml.safe_dump(_inventory(addresses, config, become, tools), sort_keys=False))
+            described = _inventory(addresses, config, become, tools, links)
+            inventory.write_text(yaml.safe_dump(described, sort_keys=False))
             sshd.hand_over(folder)
         except BaseException:
             _remove(name)
@@ -98,12 +116,12 @@ def _free_network() -> IPv4Network:
     raise TestbedError(f"this machine routes all of {MANAGEMENT}, which has room for 16 testbeds; end one")
 
 
-def _make_network(name: str, jump: bool) -> dict[str, str]:
+def _make_network(name: str, jump: bool, hosts: Sequence[str], links: Links) -> dict[str, str]:
     """Returns the address of each host that is to run sshd."""
     network, gate = _free_network(), _namespace(name, GATE)
     # With a jump host this machine is in the lower half alone, and has no route to the others.
     length = 29 if jump else 28
-    for host in (GATE, *HOSTS.values()):
+    for host in (GATE, *hosts):
         _ip(None, f"netns add {_namespace(name, host)}")
         # IPv6 would put frames of its own on the links, and forwarding is inherited from this machine.
         settings = ["net.ipv6.conf.default.disable_ipv6=1", "net.ipv4.ip_forward=0"]
@@ -122,11 +140,12 @@ def _make_network(name: str, jump: bool) -> dict[str, str]:
         addresses[GATE] = str(network[2])
     else:
         _ip(gate, "link set uplink master switch")
-    for index, host in enumerate(HOSTS.values()):
-        namespace, addresses[host] = _namespace(name, host), str(network[10 + index])
-        _ip(gate, f"link add {host} type veth peer name control netns {namespace}", f"link set {host} master switch up")
+    for number, host in zip(_HOST_NUMBERS, hosts, strict=False):
+        namespace, addresses[host] = _namespace(name, host), str(network[number])
+        near = f"host{number}"
+        _ip(gate, f"link add {near} type veth peer name control netns {namespace}", f"link set {near} master switch up")
         _ip(namespace, f"address add {addresses[host]}/{length} dev control", "link set control up", "link set lo up")
-    for index, link in enumerate(LINKS):
+    for index, link in enumerate(links):
         ends = [
             f"{port} address {_mac(index, side)} netns {_namespace(name, host)}"
             for side, (host, port) in enumerate(link)
@@ -138,19 +157,23 @@ def _make_network(name: str, jump: bool) -> dict[str, str]:
 
 
 def _inventory(
-    addresses: Mapping[str, str], config: Path, become: bool, tools: Mapping[str, str] | None
+    addresses: Mapping[str, str], config: Path, become: bool, tools: Mapping[str, str] | None, links: Links
 ) -> dict[str, Any]:
     cpus = sorted(os.sched_getaffinity(0))
     half = len(cpus) // 2
-    groups = {}
-    for (role, host), share in zip(HOSTS.items(), [cpus[:half] or cpus, cpus[half:]], strict=True):
+    roles = {host: role for role, host in HOSTS.items()}
+    hosts = [host for host in addresses if host != GATE]
+    shares = [cpus[:half] or cpus, cpus[half:]] if links is LINKS and len(hosts) == 2 else [cpus[::-1] for _ in hosts]
+    groups: dict[str, Any] = {}
+    for host, share in zip(hosts, shares, strict=True):
         ports = {
             port: {"interface": port, "mac": _mac(index, side)}
-            for index, link in enumerate(LINKS)
+            for index, link in enumerate(links)
             for side, (owner, port) in enumerate(link)
             if owner == host
         }
-        groups[role] = {"hosts": {host: {"ansible_host": addresses[host], "weir_cpus": share, "weir_ports": ports}}}
+        group = groups.setdefault(roles.get(host, "others"), {"hosts": {}})
+        group["hosts"][host] = {"ansible_host": addresses[host], "weir_cpus": share, "weir_ports": ports}
     variables = {
         "ansible_user": sshd.USER if become else "root",
         "ansible_become": become,
@@ -158,14 +181,14 @@ def _inventory(
         "ansible_pipelining": True,
         "ansible_python_interpreter": "/usr/bin/python3",
         "weir_testbed": "netns",
-        "weir_links": [[f"{host}/{port}" for host, port in link] for link in LINKS],
+        "weir_links": [[f"{host}/{port}" for host, port in link] for link in links],
         "weir_tools": dict(tools or {}),
     }
     return {"all": {"vars": variables, "children": groups}}
 
 
 def _remove(name: str) -> bool:
-    namespaces = [ns for host in (*HOSTS.values(), GATE) if Path("/run/netns", ns := _namespace(name, host)).exists()]
+    namespaces = [path.name for path in Path("/run/netns").glob(_namespace(name, "*"))]
 
     def all_ended() -> bool:
         pids = [int(pid) for namespace in namespaces for pid in run(["ip", "netns", "pids", namespace]).split()]

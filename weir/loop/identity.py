@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -18,10 +19,8 @@ _STABLE_FACTS = ("cpu", "microcode", "kernel", "boot_line", "online_cpus", "smt"
 
 def key(case: Case, kind: str, sites: Mapping[str, Site], programs: list[str]) -> str:
     """`programs` are the digests of the binaries that the case runs."""
-    made_here = [role.config for role in case.setup.cast.values() if role.config]
-    configs = [config for config in made_here if not config.is_relative_to(case.prepared)]
-    words = [part for step in case.setup.prepare for word in step.run for part in word.split()]
-    inputs = [case.folder / word for word in words if not word.startswith(str(case.prepared))]
+    configs = [role.config for role in case.setup.cast.values() if role.config]
+    mentioned = [path for config in configs for path in mentioned_files(config).values()]
     hosts = {
         name: [
             site.host.name,
@@ -33,14 +32,23 @@ def key(case: Case, kind: str, sites: Mapping[str, Site], programs: list[str]) -
     }
     parts = [
         [version(), kind, case.levels, portable(case.setup.model_dump(exclude={"testbed"}), case), hosts, programs],
-        [{name: _digest(path) for name, path in mentioned_files(config).items()} for config in configs],
-        [_digest(path) for path in inputs if os.path.isfile(path)],  # noqa: PTH113 (never raises)
+        [portable(mentioned, case), _prepared(case)],
     ]
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:20]
 
 
+def _prepared(case: Case) -> list[str]:
+    steps = case.setup.prepare
+    if any(step.random for step in steps):
+        named = [case.folder / name for step in steps for name in re.findall(r"[\w./+-]+", " ".join(step.run))]
+        files = [path for path in named if not path.is_relative_to(case.prepared)]
+    else:
+        files = sorted(case.prepared.rglob("*"))
+    return [_digest(path, case) for path in files if os.path.isfile(path)]  # noqa: PTH113 (never raises)
+
+
 def portable(value: Any, case: Case) -> Any:
-    """Files as their digests. A prepared file may differ each time, as a secret does, so its name stands for it."""
+    """Files as their digests, and prepared ones by name."""
     if isinstance(value, dict):
         return {name: portable(inner, case) for name, inner in value.items()}
     if isinstance(value, list | tuple):
@@ -49,11 +57,13 @@ def portable(value: Any, case: Case) -> Any:
         return value
     text = str(value).replace(str(case.prepared), "${prepared}")
     if text.startswith("/") and not text.startswith(("/proc/", "/sys/")) and os.path.isfile(text):  # noqa: PTH113
-        return _digest(Path(text))
+        return _digest(Path(text), case)
     return text.replace(str(case.folder), "${here}")
 
 
-def _digest(path: Path) -> str:
+def _digest(path: Path, case: Case) -> str:
+    if path.is_relative_to(case.prepared):  # one prepared file may name another, in a folder that is new in each run
+        return hashlib.sha256(path.read_bytes().replace(bytes(case.prepared), b"")).hexdigest()
     return _digest_as_of(path, path.stat().st_mtime_ns)
 
 

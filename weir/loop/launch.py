@@ -23,7 +23,12 @@ from weir.model.install import PLAYBOOKS, PROGRAMS
 
 FOLLOW_S = 0.25
 CLEAN_UP_S = 60.0
-_ENVIRONMENT = {"ANSIBLE_LOCALHOST_WARNING": "0", "ANSIBLE_NOCOLOR": "1", "ANSIBLE_CALLBACK_RESULT_FORMAT": "yaml"}
+_ENVIRONMENT = {
+    "ANSIBLE_LOCALHOST_WARNING": "0",
+    "ANSIBLE_NOCOLOR": "1",
+    "ANSIBLE_INTERNAL_POLL_INTERVAL": "0.05",
+    "ANSIBLE_CALLBACK_RESULT_FORMAT": "yaml",
+}
 
 
 def launch(request: Request) -> int:
@@ -73,11 +78,10 @@ def _follow(playbook: "subprocess.Popen[bytes]", told: Path, show: Callable[[Sta
     """Returns whether the user interrupted. The trial loop is then told, and given time to end its processes."""
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        while True:
-            with suppress(subprocess.TimeoutExpired):
-                playbook.wait(FOLLOW_S)
-                return False
+        while playbook.poll() is None:
             show(Status.read(told))
+            time.sleep(FOLLOW_S)
+        return False
     except KeyboardInterrupt:
         with suppress(KeyboardInterrupt, subprocess.TimeoutExpired, ProcessLookupError):
             os.kill(Status.read(told).pid or playbook.pid, signal.SIGTERM)

@@ -73,6 +73,12 @@ class Preflight:
         self._check_measures(case)
         return Job(case, identity.key(case, self.testbed.kind(case), sites, programs))
 
+    def _is_new(self, *parts: object) -> bool:
+        """Many cases share a role or their traffic, and one check does for all."""
+        new = repr(parts) not in self._checked
+        self._checked.add(repr(parts))
+        return new
+
     def _check_hosts(self, case: Case, sites: dict[str, Site]) -> None:
         for name, site in sites.items():
             role, kinds = case.setup.cast.get(name), {port.kind for port in site.ports}
@@ -111,7 +117,12 @@ class Preflight:
         if missing := generator.missing():
             raise Skipped(missing)
         host = generator.site.host
-        program = host.which((host.vars.get("weir_tools") or {}).get(case.setup.generator.name, host.weir_dp))
+        if self._is_new(host.name, case.setup.generator.name, case.setup.traffic):
+            try:
+                generator.check()
+            except BadInput as error:
+                raise case.refuse(("traffic",), str(error)) from None
+        program = host.which(host.tool(case.setup.generator.name) or host.weir_dp)
         return [self._digest(host, program)] if program else []
 
     def _check_role(self, case: Case, device: Device) -> list[str]:
@@ -125,8 +136,7 @@ class Preflight:
                 device.fill(re.findall(r"\$?\$\{[^{}]*\}", str(getattr(role, key))))
             except BadInput as error:
                 raise case.refuse_role(site.name, key, str(error)) from None
-        if (signature := f"{site.host.name} {role!r}") not in self._checked:
-            self._checked.add(signature)
+        if self._is_new(site.host.name, role):
             try:
                 device.check()
             except BadInput as error:
@@ -154,7 +164,6 @@ class Preflight:
 
 
 def _require(host: Host, needs: list[str]) -> None:
-    tools = host.vars.get("weir_tools") or {}
     for need in needs:
-        if not (host.is_root if need == "root" else host.which(tools.get(need, need))):
+        if not (host.is_root if need == "root" else host.which(host.tool(need) or need)):
             raise Skipped(f"it needs {need} on {host.name}")

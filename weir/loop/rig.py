@@ -173,7 +173,7 @@ class Rig:
         trial.details |= {f"{name}.{key}" if several else key: value for key, value in now.details.items()}
 
     def _placement(self) -> dict[str, Any]:
-        cores = [(site.host.name, cpu) for site in self._sites.values() for cpu in site.cpus]
+        cores = [(site.host.machine, cpu) for site in self._sites.values() for cpu in site.cpus]
         return {
             "placement": {name: {"host": site.host.name, "cpus": site.cpus} for name, site in self._sites.items()},
             "shared_core": len(set(cores)) < len(cores),

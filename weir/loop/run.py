@@ -80,7 +80,7 @@ class _Run:
         chosen, unavailable = request.chosen_testbed(), None
         if not (lab and lab.links) and any(case.setup.testbed == "netns" for case in plan.cases):
             if controller.is_root:
-                own_testbed.run(request.model_copy(update={"out": self.path}), controller, self.progress)
+                own_testbed.run(request.model_copy(update={"out": self.path}), plan, controller, self.progress)
                 return
             unavailable = "namespace hosts need root"
         if lab and not lab.links and "dut" not in lab.roles:
@@ -164,5 +164,9 @@ class _Run:
             for observer in watching:
                 with contextlib.suppress(TestbedError):
                     observer.close()
+        if not (blocks.errors or plan.quick or any(each.metrics for each in journal.folder.outcomes())):
+            trials = [trial for trial in journal.folder.trials() if trial.purpose == "sample"]
+            if trials and not any(trial.valid for trial in trials):
+                raise TestbedError(f"no trial was valid; the last, because {trials[-1].reason}")
         if errors := list(dict.fromkeys(blocks.errors)):
             raise TestbedError("\n".join([*errors[:3], *[f"and {len(errors) - 3} more failures"][: len(errors) > 3]]))

@@ -174,6 +174,8 @@ class Step(Conditional):
     """A list of words, or a text for the shell."""
     stdout: str | None = Field(None, pattern=r"^[\w][\w.-]*$")
     """Saves the output under this name in `${prepared}`."""
+    random: bool = False
+    """What it makes differs each time, as keys do. A resumed run then compares only the files that the steps name."""
     timeout: Seconds = 300
     """How long it may take."""
 

@@ -35,7 +35,7 @@ class RunFolder:
         """Starts a run. Refuses a folder that already holds results."""
         path = Path(path)
         if any((path / name).exists() and (path / name).stat().st_size for name in (TRIALS, OUTCOMES)):
-            raise RunError(f"{path} already holds a run; choose another folder")
+            raise RunError(f"{path} already holds a run; choose another folder, or go on with --resume")
         (path / "logs").mkdir(parents=True, exist_ok=True)
         (path / TRIALS).touch()
         _write_manifest(path / MANIFEST, manifest)

@@ -47,8 +47,10 @@ class Testbed:
             roles |= {GENERATOR: setup.generator, **late}
         hosts = {name: self._host(case, name, role) for name, role in roles.items()}
         cpus: dict[str, list[int]] = {}
-        for host in set(hosts.values()):
-            here = {name: role for name, role in roles.items() if hosts[name] is host}
+        # Namespace hosts on one machine may offer the same CPUs, which can be given away only once.
+        pools = {name: (host.machine, self.pools[host.name]) for name, host in hosts.items()}
+        for one, host in hosts.items():
+            here = {name: role for name, role in roles.items() if pools[name] == pools[one]}
             cpus |= cores.allocate(here, self.pools[host.name], host.name)
         folder = str(next(self._starts))
         sites = {name: Site(name, hosts[name], cpus[name], folder=folder) for name in roles}
