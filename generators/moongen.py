@@ -123,7 +123,7 @@ class Moongen(Scripted):
         if not wanted or (traffic.ip_version, traffic.protocol, traffic.bidirectional) != (4, "udp", False):
             return None
         template = self._template(0, PTP_SYNC)
-        checksum = 0xFFFF - (template["ip_sum"] + _sum(source + destination)) % 0xFFFF
+        checksum: int = 0xFFFF - (template["ip_sum"] + _sum(source + destination)) % 0xFFFF
         key = source + destination + source_port + PTP_PORT.to_bytes(2)
         header: bytes = template["header"]
         return header[:24] + checksum.to_bytes(2, "little") + key + header[38:] + PTP_SYNC

@@ -1,5 +1,6 @@
 """Ansible lookup: what the roles need from the controller, read by the same code as a run reads it."""
 
+from collections.abc import Callable
 from typing import Any
 
 from ansible.errors import AnsibleError
@@ -20,7 +21,7 @@ description:
 
 class LookupModule(LookupBase):  # type: ignore[misc]
     def run(self, terms: list[str], variables: dict[str, Any], **_: Any) -> list[Any]:
-        answers = {
+        answers: dict[str, Callable[[], Any]] = {
             "bundle": bundle,
             "host": lambda: describe_host(lab_of(variables["hostvars"]), variables["inventory_hostname"]),
         }

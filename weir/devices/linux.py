@@ -53,7 +53,8 @@ class Linux(Device):
     def counters(self) -> Counters:
         links = json.loads(self.site.run(["ip", "-json", "-statistics", "link"]).stdout)
         ours = [link["stats64"] for link in links if link["ifname"] in {port.interface for port in self.site.ports}]
-        return Counters(*(sum(stats[way]["packets"] for stats in ours) for way in ("rx", "tx")))
+        received, sent = (sum(stats[way]["packets"] for stats in ours) for way in ("rx", "tx"))
+        return Counters(received, sent)
 
     def stop(self) -> None:
         if self._undo:

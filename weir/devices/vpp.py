@@ -76,7 +76,8 @@ class Vpp(Outside):
 
     def counters(self) -> Counters:
         text = self._cli("show interface")
-        return Counters(*(sum(map(int, re.findall(rf"{way} packets +(\d+)", text))) for way in ("rx", "tx")))
+        received, sent = (sum(map(int, re.findall(rf"{way} packets +(\d+)", text))) for way in ("rx", "tx"))
+        return Counters(received, sent)
 
     def stop(self) -> None:
         super().stop()
