@@ -164,7 +164,7 @@ def test_init_writes_a_scenario_and_overwrites_nothing(tmp_path):
         return subprocess.run([sys.executable, "-m", "weir", *words], cwd=tmp_path, capture_output=True, text=True)
 
     assert weir("init", "new").returncode == 0
-    assert "4 cases × 6 repeats" in weir("run", "new/experiment.yml", "--dry-run").stdout
+    assert "4 cases in 6 repeats" in weir("run", "new/experiment.yml", "--dry-run").stdout
     (tmp_path / "new/experiment.yml").write_text("mine")
     assert weir("init", "new").returncode == 2
     assert (tmp_path / "new/experiment.yml").read_text() == "mine"

@@ -31,13 +31,13 @@ def preview(request: Request) -> None:
     where = "the inventory's testbed" if request.inventory and not request.testbed else f"the {testbed} testbed"
     console.print(f"{plan.sweep.name}, on {where}\n", table, "")
     more = f", of which the first {MAX_ROWS} are shown," if len(plan.cases) > MAX_ROWS else ""
-    console.print(f"{len(plan.cases)} cases{more} × {plan.sweep.repeats} repeats: about {clock(plan.seconds())}")
+    console.print(f"{len(plan.cases)} cases{more} in {plan.sweep.repeats} repeats: about {clock(plan.seconds())}")
     if plan.left_out:
         console.print(f"A quick run leaves out {len(plan.left_out)} more cases.")
 
 
 def _brief(name: str, measure: Measure) -> str:
     if isinstance(measure, Search):
-        return f"{name} for {' and '.join(measure.goals)}"
+        return name if name in measure.goals else f"{name} for {' and '.join(measure.goals)}"
     loads = f" at {' '.join(map(str, measure.loads))}" if isinstance(measure, Latency) else ""
     return f"{name}{loads} ({measure.duration:g} s)"

@@ -34,7 +34,8 @@ class Request(BaseModel):
     def chosen_testbed(self) -> str | None:
         """The one that the user named, in either way."""
         named = [value for name, _, value in (each.partition("=") for each in self.settings) if name == "testbed"]
-        return self.testbed or next((name for name in named[-1:] if "," not in name and "$" not in name), None)
+        chosen = self.testbed or next((name for name in named[-1:] if "," not in name and "$" not in name), None)
+        return chosen and chosen.strip().lower()
 
     def folder(self, name: str) -> Path:
         if self.out:

@@ -78,7 +78,7 @@ def read(path: Path) -> Table:
     document = parse(data, str(path))
     if not isinstance(document, Table):
         raise BadInput(f"{path}:1: a scenario is a mapping with keys such as `dut`, `traffic` and `measures`")
-    return document
+    return document.only([key for key, value in document.items() if value is not None])  # a section commented out
 
 
 def parse(text: str | bytes, source: str, numbered: bool = True) -> Any:
@@ -124,6 +124,8 @@ def parse(text: str | bytes, source: str, numbered: bool = True) -> Any:
             hint = "; YAML is indented with spaces"
         elif "but got '{'" in str(error.problem):
             hint = '; inside [...] or {...}, write "${name}" in quotes'
+        elif isinstance(text, bytes) and "\N{NO-BREAK SPACE}".encode() in text:
+            hint = "; the file has a no-break space, which YAML does not take for a space"
         raise BadInput(f"{place(error.problem_mark)}: {error.problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         raise BadInput(f"{source}: not UTF-8 text at byte {error.position}: {error.reason}") from None

@@ -13,7 +13,7 @@ from weir.model.role import GENERATOR, GeneratorRole, Link, LinkKind, Reading, R
 from weir.model.run import Metric
 from weir.model.traffic import Traffic
 
-Testbed = Literal["replay", "local", "netns", "lab"]
+Testbed = Annotated[Literal["replay", "local", "netns", "lab"], BeforeValidator(lambda name: str(name).lower())]
 SIMPLE_ROLE = "dut"
 
 
