@@ -54,6 +54,8 @@ static bool run(const struct command *command, struct router **router, GError **
 {
     if (command->output && !write_flat(*router, command->output, error))
         return false;
+    if (command->plan || command->graph)
+        return print_handlers(*router, (char *[]){command->plan ? "plan" : "graph", NULL}, error);
     if (options.check)
         return true;
     scheduler_catch_signals();
@@ -61,6 +63,8 @@ static bool run(const struct command *command, struct router **router, GError **
         return false;
     if (!command->quit)
         *router = scheduler_run(*router);
+    if (options.cycles && !command->handlers && !print_handlers(*router, (char *[]){"cycles", NULL}, error))
+        return false;
     return print_handlers(*router, command->handlers, error) &&
            (!command->exit_handler || read_exit_status(*router, command->exit_handler, error));
 }

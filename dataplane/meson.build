@@ -20,6 +20,7 @@ libraries = [
   dependency('libcrypto', version: '>=3.0', include_type: 'system'),
   dependency('libpcap', include_type: 'system'),
   dependency('libpcre2-8', include_type: 'system'),
+  dependency('numa', include_type: 'system'),
   dependency('zlib', include_type: 'system'),
   dependency('threads'),
   cc.find_library('IPSec_MB'),

@@ -85,6 +85,9 @@ bool command_parse(struct command *command, char **argv, GError **error)
         {"no-batch", 0, 0, G_OPTION_ARG_NONE, &no_batch, "Take each packet through the graph alone", NULL},
         {"no-prefetch", 0, 0, G_OPTION_ARG_NONE, &no_prefetch, "Do not prefetch packets or table entries", NULL},
         {"cycles", 0, 0, G_OPTION_ARG_NONE, &cycles, "Count each element's cycles, unfused", NULL},
+        {"trace", 0, 0, G_OPTION_ARG_INT, &options.trace, "Print the paths of the first N packets, unfused", "N"},
+        {"plan", 0, 0, G_OPTION_ARG_NONE, &command->plan, "Print the threads, queues, locks and passes, and exit", NULL},
+        {"graph", 0, 0, G_OPTION_ARG_NONE, &command->graph, "Print the graph for Graphviz, and exit", NULL},
         {"simtime", 0, 0, G_OPTION_ARG_NONE, &simtime, "Run in simulated time, on one thread", NULL},
         {"seed", 0, 0, G_OPTION_ARG_CALLBACK, set_seed, "Seed the elements' random numbers", "N"},
         {"describe", 0, 0, G_OPTION_ARG_NONE, &command->describe, "Print every element class as JSON", NULL},
@@ -106,7 +109,7 @@ bool command_parse(struct command *command, char **argv, GError **error)
         return false;
 
     options.simtime = simtime;
-    options.check = check;
+    options.check = check || command->graph;
     options.cycles = cycles;
     options.batch = !no_batch;
     options.prefetch = !no_prefetch;

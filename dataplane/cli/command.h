@@ -11,7 +11,7 @@ struct command {
     char **handlers, **plugins;
     char *exit_handler, *unix_socket, *cpus, *output;
     int threads, tcp_port;
-    gboolean quit, reconfigurable, describe, version, no_pin;
+    gboolean plan, graph, quit, reconfigurable, describe, version, no_pin;
 };
 
 /* Also sets the engine's options, apart from the threads. */

@@ -143,17 +143,20 @@ void packet_copy_annotations(struct packet *to, const struct packet *from)
         annotations_of(to->mbuf)->notes = annotations_of(from->mbuf)->notes;
 }
 
+bool packet_move(struct rte_mbuf **mbuf, uint32_t headroom, uint32_t tailroom)
+{
+    struct rte_mbuf *moved = duplicate(*mbuf, headroom, tailroom);
+    if (!moved)
+        return false;
+    rte_pktmbuf_free(*mbuf);
+    *mbuf = moved;
+    return true;
+}
+
 bool packet_make_room(struct rte_mbuf **mbuf, uint32_t headroom, uint32_t tailroom)
 {
-    struct rte_mbuf *old = *mbuf;
-    if (old->nb_segs == 1 && rte_pktmbuf_headroom(old) >= headroom && rte_pktmbuf_tailroom(old) >= tailroom)
-        return true;
-    struct rte_mbuf *roomy = duplicate(old, headroom, tailroom);
-    if (!roomy)
-        return false;
-    rte_pktmbuf_free(old);
-    *mbuf = roomy;
-    return true;
+    bool fits = (*mbuf)->nb_segs == 1 && rte_pktmbuf_headroom(*mbuf) >= headroom && rte_pktmbuf_tailroom(*mbuf) >= tailroom;
+    return fits || packet_move(mbuf, headroom, tailroom);
 }
 
 bool packet_to_segments(struct rte_mbuf **mbuf, struct rte_mempool *pool)

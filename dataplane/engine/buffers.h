@@ -22,6 +22,9 @@ void packet_copy_annotations(struct packet *to, const struct packet *from);
  * segments from a device becomes one. On failure the packet is untouched and still the caller's. */
 bool packet_make_room(struct rte_mbuf **mbuf, uint32_t headroom, uint32_t tailroom);
 
+/* The same, whatever room it has. */
+bool packet_move(struct rte_mbuf **mbuf, uint32_t headroom, uint32_t tailroom);
+
 /* Frees packets and leaves the ledger to the caller. Elements call element_drop instead. */
 void packets_free(struct rte_mbuf **mbufs, unsigned count);
 

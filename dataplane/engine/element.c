@@ -69,6 +69,8 @@ void element_drop(struct element *element, unsigned reason, struct rte_mbuf **mb
 {
     element->private->tallies[this_worker->index].dropped[reason] += count;
     this_worker->ledger.dropped += count;
+    if (unlikely(options.trace) && count)
+        trace_drop(element, reason);
     packets_free(mbufs, count);
 }
 

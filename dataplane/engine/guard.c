@@ -1,5 +1,5 @@
 /* What stands between a push and an element's code where it is needed: the lock, a limit on recursion, the splitting
- * of batches under --no-batch, and the counting of cycles. Other elements are entered directly. */
+ * of batches under --no-batch, the counting of cycles, and tracing. Other elements are entered directly. */
 #include "engine/internal.h"
 
 static _Thread_local const char *stack_top;
@@ -52,9 +52,9 @@ static void guarded_push(struct element *element, unsigned port, struct rte_mbuf
         return;
     }
     struct visit visit = enter(element);
-    unsigned size = options.batch ? count : 1;
+    unsigned size = options.batch && !trace_wanted() ? count : 1;
     for (unsigned i = 0; i < count; i += size)
-        element->private->body(element, port, mbufs + i, size);
+        (options.trace ? trace_push : element->private->body)(element, port, mbufs + i, size);
     leave(element, visit, true, count);
 }
 
@@ -109,7 +109,7 @@ void router_guard(struct router *router)
     for (unsigned i = 0; i < router->count; i++) {
         struct element *element = router->elements[i];
         bool may_loop = element->class->kernel ? element->private->loops : element->outputs > 0;
-        bool guarded = may_loop || element->private->serial || options.cycles || !options.batch;
+        bool guarded = may_loop || element->private->serial || options.cycles || options.trace || !options.batch;
         element->entry = guarded ? guarded_push : element->private->body;
     }
 }

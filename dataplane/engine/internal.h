@@ -16,6 +16,7 @@ struct element_private {
     GHashTable *handlers;
     uint64_t given; /* a bit for each argument */
     GPtrArray *holders;
+    unsigned member_count; /* of the pass that starts here */
     bool pulled; /* its agnostic ports turned out to be pull */
     bool serial; /* it runs under the lock */
     bool loops;  /* every cycle of kernels has such an element */
@@ -52,6 +53,12 @@ bool guard_run_task(struct task *task);
 unsigned guard_pull(struct element *element, unsigned port, struct rte_mbuf **mbufs, unsigned most);
 enum { STACK_BYTES = 96 << 20 };
 void guard_enter_thread(void);
+
+bool trace_wanted(void);
+void trace_push(struct element *element, unsigned port, struct rte_mbuf **mbufs, unsigned count);
+void trace_drop(const struct element *element, unsigned reason);
+
+struct tally element_tally(const struct element *element);
 
 void clock_begin_calibration(void);
 void clock_end_calibration(void);

@@ -11,6 +11,7 @@ struct router {
     struct graph *graph;
     struct names *names;
     GPtrArray *tasks, *timers;
+    unsigned task_counts[THREADS_MAX];
     bool fused;
     int exit_status;
 

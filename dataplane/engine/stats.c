@@ -40,7 +40,7 @@ static json_t *describe_ledger(const struct router *router)
                      sum.dropped, "held", held);
 }
 
-static struct tally total_tally(const struct element *element)
+struct tally element_tally(const struct element *element)
 {
     struct tally sum = {0};
     for (unsigned thread = 0; thread < options.threads; thread++) {
@@ -55,7 +55,7 @@ static struct tally total_tally(const struct element *element)
 
 static void describe_element(const struct element *element, json_t *drops, json_t *cycles)
 {
-    struct tally sum = total_tally(element);
+    struct tally sum = element_tally(element);
     json_auto_t *reasons = json_object();
     for (unsigned reason = 0; reason < REASONS_MAX; reason++)
         if (sum.dropped[reason])

@@ -1,12 +1,22 @@
 /* Tasks, and from them the threads that can reach each element (FastClick's thread vectors). */
+#include <numa.h>
+
 #include "engine/internal.h"
+
+int thread_node(unsigned thread)
+{
+    return options.pin && numa_available() >= 0 ? numa_node_of_cpu(options.cpus[thread]) : -1;
+}
 
 struct task *task_new(struct element *element, bool (*run)(struct task *task), int thread)
 {
     GPtrArray *tasks = element->router->tasks;
     struct task *task = g_new(struct task, 1);
-    unsigned wanted = thread == ANY_THREAD ? tasks->len : (unsigned)thread;
-    *task = (struct task){.run = run, .element = element, .thread = wanted % options.threads, .active = true};
+    unsigned *counts = element->router->task_counts, chosen = MAX(thread, 0) % options.threads;
+    for (unsigned i = 1; thread == ANY_THREAD && i < options.threads; i++)
+        chosen = counts[i] < counts[chosen] ? i : chosen;
+    counts[chosen]++;
+    *task = (struct task){.run = run, .element = element, .thread = chosen, .active = true};
     g_ptr_array_add(tasks, task);
     return task;
 }
@@ -31,7 +41,7 @@ void router_find_threads(struct router *router)
     g_autofree uint64_t *passed = g_new0(uint64_t, router->count);
     for (unsigned i = 0; i < router->tasks->len; i++) {
         struct task *task = router->tasks->pdata[i];
-        task->thread %= options.threads;
+        task->thread = (task->element->home ? task->element->home - 1 : task->thread) % options.threads;
         spread(task->element, UINT64_C(1) << task->thread, true, passed);
     }
     /* What no task reaches can still send packets from a timer or a handler. */

@@ -61,7 +61,10 @@ struct task {
     bool active;
 };
 
-enum { ANY_THREAD = -1 };
+enum { ANY_THREAD = -1 }; /* the one with the fewest tasks */
+
+/* The NUMA node of a thread's CPU, or -1 if it is not pinned. */
+int thread_node(unsigned thread);
 
 /* Only in `configure` or `link`. The task starts active, and the router owns it. */
 struct task *task_new(struct element *element, bool (*run)(struct task *task), int thread);

@@ -12,7 +12,7 @@
 enum { CACHE_DAYS = 30, MESSAGE_MAX = 2000 };
 
 #ifdef __SANITIZE_ADDRESS__
-#define OPTIMIZATION "-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all"
+#define OPTIMIZATION "-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all"
 #else
 #define OPTIMIZATION "-O3"
 #endif

@@ -39,6 +39,7 @@ bool router_fuse(struct router *router, GError **error)
         struct element *head = members->pdata[0];
         g_autofree char *name = g_strdup_printf("weir_pass_%u", i);
         head->private->body = dlsym(library, name);
+        head->private->member_count = members->len;
         head->members = g_memdup2(members->pdata, members->len * sizeof *members->pdata);
     }
     router->fused = true;

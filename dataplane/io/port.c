@@ -1,15 +1,14 @@
 #include <rte_bus.h>
-#include <rte_ethdev.h>
 #include <rte_spinlock.h>
 
-#include "io/port.h"
+#include "io/port_settings.h"
 
-enum { DESCRIPTORS = 1024, SPARE_MBUFS = 8192, POOL_CACHE = 256, FRAME_OVERHEAD = 26 };
+enum { DESCRIPTORS = 1024, SPARE_MBUFS = 8192, POOL_CACHE = 256 };
 
 /* Ports outlive routers, so that a configuration can be replaced while packets wait in the rings. */
 static struct port {
     bool started;
-    unsigned rx_queues, tx_queues;
+    struct port_settings settings;
     struct rte_mempool *pool;
     rte_spinlock_t locks[THREADS_MAX];
 } ports[RTE_MAX_ETHPORTS];
@@ -17,11 +16,13 @@ static struct port {
 struct requests {
     struct port_request ports[RTE_MAX_ETHPORTS];
     struct pool_request pool;
+    GPtrArray *readers; /* NULL again once they have their threads */
 };
 
 static void free_requests(void *data)
 {
     struct requests *requests = data;
+    g_clear_pointer(&requests->readers, g_ptr_array_unref);
     for (unsigned id = 0; id < RTE_MAX_ETHPORTS; id++)
         g_clear_pointer(&requests->ports[id].senders, g_ptr_array_unref);
 }
@@ -70,8 +71,27 @@ struct port_request *port_request(struct router *router, const char *name, GErro
                                   .rx_queues_max = MIN(info.max_rx_queues, THREADS_MAX),
                                   .tx_queues_max = MIN(info.max_tx_queues, THREADS_MAX),
                                   .virtual = exists && strcmp(rte_bus_name(rte_dev_bus(info.device)), "vdev") == 0,
-                                  .senders = g_ptr_array_new()};
+                                  .node = exists ? rte_eth_dev_socket_id(id) : ANY_NODE,
+.senders = g_ptr_array_new()};
     return request;
+}
+
+void port_add_reader(struct router *router, struct reader *reader)
+{
+    struct requests *requests = requests_of(router);
+    g_ptr_array_add(requests->readers = requests->readers ?: g_ptr_array_new(), reader);
+}
+
+void ports_allocate(struct router *router)
+{
+    g_autoptr(GPtrArray) readers = g_steal_pointer(&requests_of(router)->readers);
+    struct machine machine = {options.threads};
+    for (unsigned thread = 0; thread < options.threads; thread++) {
+        machine.node[thread] = thread_node(thread);
+        machine.load[thread] = router->task_counts[thread];
+    }
+    if (readers)
+        allocate_readers(&machine, (struct reader **)readers->pdata, readers->len);
 }
 
 static uint64_t sending_threads(const struct port_request *request)
@@ -82,73 +102,73 @@ static uint64_t sending_threads(const struct port_request *request)
     return threads;
 }
 
-static bool check(int result, uint16_t id, const char *action, GError **error)
+static bool check(int result, const char *action, GError **error)
 {
-    return result >= 0 || fail(error, "DPDK port %u: cannot %s: %s", id, action, rte_strerror(-result));
+    return result >= 0 || fail(error, "cannot %s: %s", action, rte_strerror(-result));
 }
 
-static bool configure(const struct port_request *request, const struct rte_eth_dev_info *info, GError **error)
+static bool make_queues(const struct port_request *request, const struct pool_request *wanted, GError **error)
 {
-    struct port *port = &ports[request->id];
-    /* Several drivers refuse a port without queues in both directions. */
-    port->rx_queues = MIN(MAX(request->rx_queues, 1), request->rx_queues_max);
-    port->tx_queues = MIN(MAX((unsigned)__builtin_popcountll(sending_threads(request)), 1), request->tx_queues_max);
+    uint16_t id = request->id, rx_ring = request->rx_descriptors ?: DESCRIPTORS, tx_ring = request->tx_descriptors ?: DESCRIPTORS;
+    struct port *port = &ports[id];
+    if (!check(rte_eth_dev_adjust_nb_rx_tx_desc(id, &rx_ring, &tx_ring), "size its rings", error))
+        return false;
 
-    struct rte_eth_conf conf = {.rxmode.mtu = request->mtu};
-    uint64_t hashed = (RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP | RTE_ETH_RSS_TCP) & info->flow_type_rss_offloads;
-    if (port->rx_queues > 1 && hashed) {
-        conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
-        conf.rx_adv_conf.rss_conf.rss_hf = hashed;
-    }
-    return check(rte_eth_dev_configure(request->id, port->rx_queues, port->tx_queues, &conf), request->id,
-                 "configure it", error);
+    if (!request->virtual)
+        buffers_require_dma();
+    unsigned in_rings = port->settings.rx_queues * rx_ring + options.threads * (tx_ring + 2 * POOL_CACHE);
+    unsigned mbufs = wanted->mbufs ?: in_rings + SPARE_MBUFS, cache = wanted->cache ?: POOL_CACHE;
+    /* The device's own node is best, but one without hugepages must not stop the run. */
+    port->pool = pool_new(mbufs, port->settings.data_room, cache, request->node, !request->virtual)
+                     ?: pool_new(mbufs, port->settings.data_room, cache, SOCKET_ID_ANY, !request->virtual);
+    if (!port->pool)
+        return fail(error, "no memory for %u buffers; raise --memory, or add hugepages", mbufs);
+
+    int socket = port->pool->socket_id;
+    for (unsigned queue = 0; queue < port->settings.rx_queues; queue++)
+        if (!check(rte_eth_rx_queue_setup(id, queue, rx_ring, socket, NULL, port->pool), "set up a queue", error))
+            return false;
+    for (unsigned queue = 0; queue < port->settings.tx_queues; queue++)
+        if (!check(rte_eth_tx_queue_setup(id, queue, tx_ring, socket, NULL), "set up a queue", error))
+            return false;
+    return true;
 }
 
 static bool start_port(const struct port_request *request, const struct pool_request *wanted, GError **error)
 {
     uint16_t id = request->id;
     struct port *port = &ports[id];
-    struct rte_eth_dev_info info;
-    uint16_t rx_ring = request->rx_descriptors ?: DESCRIPTORS, tx_ring = request->tx_descriptors ?: DESCRIPTORS;
-    if (!check(rte_eth_dev_info_get(id, &info), id, "query it", error) || !configure(request, &info, error) ||
-        !check(rte_eth_dev_adjust_nb_rx_tx_desc(id, &rx_ring, &tx_ring), id, "size its rings", error))
-        return false;
-
-    int socket = rte_eth_dev_socket_id(id);
-    if (!request->virtual)
-        buffers_require_dma();
-    unsigned mbufs =
-        wanted->mbufs ?: port->rx_queues * rx_ring + options.threads * (tx_ring + 2 * POOL_CACHE) + SPARE_MBUFS;
-    unsigned room =
-        wanted->data_room ?: MAX(RTE_MBUF_DEFAULT_BUF_SIZE, PACKET_HEADROOM + request->mtu + FRAME_OVERHEAD);
-    if (!(port->pool = pool_new(mbufs, room, wanted->cache ?: POOL_CACHE, socket, !request->virtual)))
-        return fail(error, "DPDK port %u: no memory for %u buffers; raise --memory, or add hugepages", id, mbufs);
-
-    for (unsigned queue = 0; queue < port->rx_queues; queue++)
-        if (!check(rte_eth_rx_queue_setup(id, queue, rx_ring, socket, NULL, port->pool), id, "set up a queue", error))
-            return false;
-    for (unsigned queue = 0; queue < port->tx_queues; queue++)
-        if (!check(rte_eth_tx_queue_setup(id, queue, tx_ring, socket, NULL), id, "set up a queue", error))
-            return false;
-    if (!(port->started = check(rte_eth_dev_start(id), id, "start it", error)))
+    struct port_settings *settings = &port->settings;
+    struct rte_eth_dev_info device;
+    port->started =
+        check(rte_eth_dev_info_get(id, &device), "query it", error) &&
+        port_settle(settings, request, &device, __builtin_popcountll(sending_threads(request)), wanted->data_room, error) &&
+        check(rte_eth_dev_configure(id, settings->rx_queues, settings->tx_queues, &settings->conf), "configure it", error) &&
+        make_queues(request, wanted, error) && check(rte_eth_dev_start(id), "start it", error);
+    if (!port->started)
         return false;
     /* A device that has no such mode delivers everything. */
     int result = request->promiscuous ? rte_eth_promiscuous_enable(id) : 0;
-    return result == -ENOTSUP || check(result, id, "make it promiscuous", error);
+    return result == -ENOTSUP || check(result, "make it promiscuous", error);
+}
+
+static bool serve(const struct port_request *request, const struct pool_request *wanted, GError **error)
+{
+    const struct port *port = &ports[request->id];
+    if (!port->started && !start_port(request, wanted, error))
+        return false;
+    return !request->rx_queues || request->rx_queues == port->settings.rx_queues ||
+           fail(error, "it runs with %u receive queues, which only a restart can change", port->settings.rx_queues);
 }
 
 bool ports_start(struct router *router, GError **error)
 {
     struct requests *requests = requests_of(router);
     for (unsigned id = 0; id < RTE_MAX_ETHPORTS; id++) {
-        const struct port_request *request = &requests->ports[id];
-        if (!request->senders)
-            continue;
-        if (!ports[id].started && !start_port(request, &requests->pool, error))
+        if (requests->ports[id].senders && !serve(&requests->ports[id], &requests->pool, error)) {
+            g_prefix_error(error, "DPDK port %u: ", id);
             return false;
-        if (request->rx_queues && request->rx_queues != ports[id].rx_queues)
-            return fail(error, "DPDK port %u runs with %u receive queues, which only a restart can change", id,
-                        ports[id].rx_queues);
+        }
     }
     return true;
 }
@@ -170,21 +190,44 @@ unsigned port_receive(uint16_t port, uint16_t queue, struct rte_mbuf **mbufs, un
     return count;
 }
 
+static bool other_pool_is_roomier(const struct port *port)
+{
+    bool roomier = RTE_MBUF_DEFAULT_BUF_SIZE > port->settings.data_room;
+    for (unsigned id = 0; id < RTE_MAX_ETHPORTS; id++)
+        roomier |= ports[id].settings.data_room > port->settings.data_room;
+    return roomier;
+}
+
 struct outlet port_outlet(const struct port_request *request, unsigned thread)
 {
     struct port *port = &ports[request->id];
     uint64_t threads = sending_threads(request);
-    unsigned queues = MAX(port->tx_queues, 1);
+    unsigned senders = __builtin_popcountll(threads);
+    unsigned queues = MAX(MIN(port->started ? port->settings.tx_queues : senders, request->tx_queues_max), 1);
     unsigned queue = __builtin_popcountll(threads & ((UINT64_C(1) << thread) - 1)) % queues;
-    bool shared = queue + queues < (unsigned)__builtin_popcountll(threads);
-    return (struct outlet){request->id, queue, shared ? &port->locks[queue] : NULL, port->pool};
+    return (struct outlet){
+        .port = request->id,
+        .queue = queue,
+        .longest = port->settings.longest,
+        .inspects = !request->virtual || other_pool_is_roomier(port),
+        .lock = queue + queues < senders ? &port->locks[queue] : NULL,
+        .pool = port->pool,
+    };
+}
+
+/* How many of the first packets are fit for the device. */
+static unsigned prepare(const struct outlet *outlet, struct rte_mbuf **mbufs, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++)
+        if (mbufs[i]->pkt_len > outlet->longest || (RTE_MBUF_HAS_EXTBUF(mbufs[i]) && !packet_to_segments(&mbufs[i], outlet->pool)))
+            return i;
+    return count;
 }
 
 unsigned port_send(const struct outlet *outlet, struct rte_mbuf **mbufs, unsigned count)
 {
-    for (unsigned i = 0; unlikely(heap_buffers_used) && i < count; i++)
-        if (RTE_MBUF_HAS_EXTBUF(mbufs[i]) && !packet_to_segments(&mbufs[i], outlet->pool))
-            count = i;
+    if (outlet->inspects || heap_buffers_used)
+        count = prepare(outlet, mbufs, count);
     if (outlet->lock)
         rte_spinlock_lock(outlet->lock);
     unsigned sent = rte_eth_tx_burst(outlet->port, outlet->queue, mbufs, count);
@@ -202,6 +245,12 @@ uint64_t port_counter(uint16_t port, enum port_counter which)
                         stats.rx_nombuf, stats.opackets, stats.obytes,  stats.oerrors}[which];
 }
 
+unsigned port_megabits(uint16_t port)
+{
+    struct rte_eth_link link;
+    return rte_eth_link_get_nowait(port, &link) == 0 && link.link_status ? MAX(link.link_speed, 1) : 0;
+}
+
 struct ether_address port_address(uint16_t port)
 {
     union {
@@ -210,6 +259,24 @@ struct ether_address port_address(uint16_t port)
     } address = {0};
     rte_eth_macaddr_get(port, &address.theirs);
     return address.ours;
+}
+
+void ports_print_plan(struct router *router, GString *out)
+{
+    for (unsigned id = 0; id < RTE_MAX_ETHPORTS; id++) {
+        const struct port_request *request = &requests_of(router)->ports[id];
+        if (!request->senders)
+            continue;
+        g_string_append_printf(out, "port %u", id);
+        if (request->node != ANY_NODE)
+            g_string_append_printf(out, ", with its pool on node %d", request->node);
+        g_string_append_printf(out, ": %u receive queues\n", request->rx_queues);
+        for (uint64_t threads = sending_threads(request); threads; threads &= threads - 1) {
+            struct outlet outlet = port_outlet(request, __builtin_ctzll(threads));
+            g_string_append_printf(out, "  thread %d sends on queue %u%s\n", __builtin_ctzll(threads), outlet.queue,
+                                   outlet.lock ? ", under a lock" : "");
+        }
+    }
 }
 
 json_t *ports_describe(void)

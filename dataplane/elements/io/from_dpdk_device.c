@@ -2,11 +2,12 @@
 #include "io/port.h"
 
 struct from_dpdk_device {
-    bool prefetch, timestamp;
-    bool active, promiscuous, clear;
+    bool prefetch, timestamp, rss_aggregate, paint_queue;
+    bool active, promiscuous, clear, copy, numa;
     char *port_name;
-    unsigned burst, queues, threads, thread_offset, descriptors, mtu, verbose;
+    unsigned burst, queues_max, descriptors, mtu, verbose;
     int queue;
+    struct reader reader;
     struct port_request *port;
 };
 
@@ -19,6 +20,10 @@ KERNEL from_dpdk_device_kernel(const struct from_dpdk_device *self, const struct
     packet_clear(p);
     if (self->timestamp)
         packet_notes(p)->timestamp = time_recent();
+    if (self->rss_aggregate && p->mbuf->ol_flags & RTE_MBUF_F_RX_RSS_HASH)
+        packet_set_anno(p, ANNO_AGGREGATE, 4, p->mbuf->hash.rss);
+    if (self->paint_queue)
+        packet_set_anno_byte(p, ANNO_PAINT, step->port);
     return unlikely(p->mbuf->pkt_len != p->length) ? SLOW : 0;
 }
 
@@ -39,10 +44,12 @@ static bool from_dpdk_device_poll(struct task *task)
     unsigned count = self->active ? port_receive(self->port->id, (uintptr_t)task->data, mbufs, self->burst) : 0;
     if (!count)
         return false;
+    for (unsigned i = 0; unlikely(self->copy) && i < count; i++)
+        packet_move(&mbufs[i], 0, 0);
     for (unsigned i = 0; self->prefetch && i < count; i++)
         __builtin_prefetch((char *)mbufs[i]->buf_addr + mbufs[i]->data_off);
     ((struct from_dpdk_device_local *)element_local(element))->count += count;
-    element->entry(element, 0, mbufs, count);
+    element->entry(element, (uintptr_t)task->data, mbufs, count);
     return true;
 }
 
@@ -57,16 +64,27 @@ static bool from_dpdk_device_configure(struct element *element, GError **error)
     port->rx_descriptors = MAX(port->rx_descriptors, self->descriptors);
     port->mtu = MAX(port->mtu, self->mtu);
 
-    unsigned threads = MIN(self->threads ?: options.threads, options.threads), first = MAX(self->queue, 0);
-    unsigned queues = self->queues ?: self->queue >= 0 ? 1 : MAX(MIN(threads, port->rx_queues_max), 1);
+    struct reader *reader = &self->reader;
+    reader->node = self->numa ? port->node : ANY_NODE;
+    reader->queues_max = MIN(self->queues_max ?: THREADS_MAX, port->rx_queues_max);
+    reader->queues = reader->queues ?: self->queue >= 0;
+    port_add_reader(element->router, reader);
+    return true;
+}
+
+static bool from_dpdk_device_link(struct element *element, GError **error)
+{
+    const struct from_dpdk_device *self = element->state;
+    struct port_request *port = self->port;
+    ports_allocate(element->router);
+    unsigned first = MAX(self->queue, 0), queues = self->reader.queues;
     if (first + queues > port->rx_queues_max)
         return fail(error, "port %s has only %u receive queues", self->port_name, port->rx_queues_max);
-    unsigned offset = arg_given(element, "THREADOFFSET") ? self->thread_offset : element->router->tasks->len;
     for (unsigned queue = first; queue < first + queues; queue++) {
         if (port->rx_queues_taken >> queue & 1)
             return fail(error, "another element reads queue %u of port %s", queue, self->port_name);
         port->rx_queues_taken |= UINT64_C(1) << queue;
-        struct task *task = task_new(element, from_dpdk_device_poll, offset + (queue - first) % threads);
+        struct task *task = task_new(element, from_dpdk_device_poll, self->reader.thread_of_queue[queue - first]);
         task->data = (void *)(uintptr_t)queue;
         if (self->verbose > 1)
             element_warn(element, "queue %u is on thread %u", queue, task->thread);
@@ -87,17 +105,28 @@ static bool from_dpdk_device_read_mac(struct call *call)
     return reply(call, "%s", format_ether(&address, (char[ADDRESS_TEXT]){0}));
 }
 
+static bool from_dpdk_device_read_link(struct call *call)
+{
+    unsigned megabits = port_megabits(((struct from_dpdk_device *)call->state)->port->id);
+    return reply(call, "%u", call->handler->which ? megabits > 0 : megabits == UINT32_MAX ? 0 : megabits);
+}
+
 KERNEL_ELEMENT(from_dpdk_device, "FromDPDKDevice",
-    .help = "Receives packets from a DPDK port. By default each thread gets a queue of its own.",
+    .help = "Receives packets from a DPDK port. By default each thread on its NUMA node gets a queue of its own.",
     .ports = "0/1", .processing = "h/h", .polls = true,
     ARGS(ARG(from_dpdk_device, port_name, "PORT", arg_string, REQUIRED, NULL, "The port's number or its device's name."),
          ARG(from_dpdk_device, queue, "QUEUE", arg_signed, POSITIONAL, "-1", "The first queue to read; -1 for automatic.",
              .min = -1, .max = THREADS_MAX - 1),
-         ARG(from_dpdk_device, queues, "N_QUEUES", arg_unsigned, KEYWORD, NULL, "How many queues to read.",
+         ARG(from_dpdk_device, reader.queues, "N_QUEUES", arg_unsigned, KEYWORD, NULL, "How many queues to read.",
              .max = THREADS_MAX),
-         ARG(from_dpdk_device, threads, "MAXTHREADS", arg_unsigned, KEYWORD, NULL, "The most threads to use."),
-         ARG(from_dpdk_device, thread_offset, "THREADOFFSET", arg_unsigned, KEYWORD, NULL, "The first of those threads.",
-             .max = THREADS_MAX - 1),
+         ARG(from_dpdk_device, reader.threads_max, "MAXTHREADS", arg_unsigned, KEYWORD, NULL, "The most threads to use."),
+         ARG(from_dpdk_device, queues_max, "MAXQUEUES", arg_unsigned, KEYWORD, NULL, "The most queues to read."),
+         ARG(from_dpdk_device, reader.first_thread, "THREADOFFSET", arg_signed, KEYWORD, "-1",
+             "The first thread to use; -1 for the least loaded on the device's NUMA node.", .min = -1, .max = THREADS_MAX - 1),
+         ARG(from_dpdk_device, reader.scale, "SCALE", arg_choice, KEYWORD, "parallel",
+             "Whether every thread reads every device, or the devices share the threads out.",
+             .choices = NAMES("parallel", "share")),
+         ARG(from_dpdk_device, numa, "NUMA", arg_bool, KEYWORD, "true", "Keep to threads on the device's node."),
          ARG(from_dpdk_device, burst, "BURST", arg_unsigned, WRITABLE, "32", "The most packets to take at once.",
              .min = 1, .max = BATCH_MAX),
          ARG(from_dpdk_device, descriptors, "NDESC", arg_unsigned, KEYWORD, NULL, "The ring's size; 1024 by default.",
@@ -105,16 +134,22 @@ KERNEL_ELEMENT(from_dpdk_device, "FromDPDKDevice",
          ARG(from_dpdk_device, mtu, "MTU", arg_unsigned, KEYWORD, NULL, "The port's MTU.", .min = 68, .max = 16000),
          ARG(from_dpdk_device, promiscuous, "PROMISC", arg_bool, KEYWORD, "true", "Receive frames for any address."),
          ARG(from_dpdk_device, timestamp, "TIMESTAMP", arg_bool, KEYWORD, "false", "Stamp packets with the time."),
+         ARG(from_dpdk_device, rss_aggregate, "RSS_AGGREGATE", arg_bool, KEYWORD, "false",
+             "Set the aggregate annotation to the device's RSS hash, where it gives one."),
+         ARG(from_dpdk_device, paint_queue, "PAINT_QUEUE", arg_bool, KEYWORD, "false", "Paint packets with their queue."),
+         ARG(from_dpdk_device, copy, "COPY", arg_bool, KEYWORD, "false", "Copy each frame, to show what zero copy saves."),
          ARG(from_dpdk_device, active, "ACTIVE", arg_bool, WRITABLE, "true", "If false, the port is not read."),
          ARG(from_dpdk_device, clear, "CLEAR", arg_bool, KEYWORD, NULL,
              "False allows stale annotations. Clearing them is free here, so they never are."),
          ARG(from_dpdk_device, verbose, "VERBOSE", arg_unsigned, KEYWORD, NULL, "Above 1, print each queue's thread.")),
     HANDLERS(COUNTER("count", from_dpdk_device_local, count, "Packets received."), RESET("reset_counts"),
              READ("mac", from_dpdk_device_read_mac, "The port's Ethernet address."),
+             READ("carrier", from_dpdk_device_read_link, "1 if the link is up, and 0 if not.", .which = true),
+             READ("speed", from_dpdk_device_read_link, "The link's megabits a second, or 0."),
              READ("hw_count", from_dpdk_device_read_counter, "Packets, by the device's count.", .which = RX_PACKETS),
              READ("hw_bytes", from_dpdk_device_read_counter, "Bytes, by the device's count.", .which = RX_BYTES),
              READ("hw_dropped", from_dpdk_device_read_counter, "Packets lost to a full ring.", .which = RX_MISSED),
              READ("hw_errors", from_dpdk_device_read_counter, "Faulty frames.", .which = RX_ERRORS),
              READ("nombufs", from_dpdk_device_read_counter, "Failures to get a buffer.", .which = RX_NO_MBUF)),
     LOCAL(from_dpdk_device_local), FIXED_UNTIL(from_dpdk_device, active),
-    .configure = from_dpdk_device_configure, .slow = from_dpdk_device_join);
+    .configure = from_dpdk_device_configure, .link = from_dpdk_device_link, .slow = from_dpdk_device_join);

@@ -5,18 +5,18 @@
 
 struct to_dpdk_device {
     char *port_name;
-    bool blocking;
-    unsigned burst, descriptors, verbose;
+    bool blocking, copy;
+    unsigned burst, queues_max, mtu, descriptors, verbose;
     struct port_request *port;
 };
 
 struct to_dpdk_device_local {
     struct outlet outlet;
     uint64_t count;
-    bool stuck;
+    bool stuck, down;
 };
 
-enum { RING_FULL };
+enum { RING_FULL, LINK_DOWN, TOO_LONG };
 
 static COLD void send_rest(struct element *element, struct rte_mbuf **mbufs, unsigned count)
 {
@@ -28,19 +28,27 @@ static COLD void send_rest(struct element *element, struct rte_mbuf **mbufs, uns
         local->count += sent;
         mbufs += sent;
         count -= sent;
-        if (sent)
+        if (count && mbufs[0]->pkt_len > local->outlet.longest) {
+            element_drop(element, TOO_LONG, mbufs++, 1);
+            count--;
+        } else if (sent)
             since = cycles_now();
         else if (cycles_now() - since >= patience)
             break;
     }
+    /* Asking for the link can take a NIC a millisecond, so only a wait in vain does it. */
+    if (count && patience)
+        local->down = !port_megabits(self->port->id);
     local->stuck = count;
-    element_drop(element, RING_FULL, mbufs, count);
+    element_drop(element, local->down ? LINK_DOWN : RING_FULL, mbufs, count);
 }
 
 static void push(struct element *element, unsigned port, struct rte_mbuf **mbufs, unsigned count)
 {
     const struct to_dpdk_device *self = element->state;
     struct to_dpdk_device_local *local = element_local(element);
+    for (unsigned i = 0; unlikely(self->copy) && i < count; i++)
+        packet_move(&mbufs[i], 0, 0);
     while (count) {
         unsigned offered = MIN(count, self->burst), sent = port_send(&local->outlet, mbufs, offered);
         local->count += sent;
@@ -60,6 +68,8 @@ static bool configure(struct element *element, GError **error)
     if (!(self->port = port_request(element->router, self->port_name, error)))
         return false;
     self->port->tx_descriptors = MAX(self->port->tx_descriptors, self->descriptors);
+    self->port->tx_queues_max = MIN(self->port->tx_queues_max, self->queues_max ?: THREADS_MAX);
+    self->port->mtu = MAX(self->port->mtu, self->mtu);
     g_ptr_array_add(self->port->senders, element);
     return true;
 }
@@ -97,10 +107,14 @@ ELEMENT(to_dpdk_device, "ToDPDKDevice",
              .min = 1, .max = BATCH_MAX),
          ARG(to_dpdk_device, descriptors, "NDESC", arg_unsigned, KEYWORD, NULL, "The ring's size; 1024 by default.",
              .max = 32768),
+         ARG(to_dpdk_device, queues_max, "MAXQUEUES", arg_unsigned, KEYWORD, NULL,
+             "The most queues to use. Threads that share one take a lock."),
+         ARG(to_dpdk_device, mtu, "MTU", arg_unsigned, KEYWORD, NULL, "The port's MTU.", .min = 68, .max = 16000),
+         ARG(to_dpdk_device, copy, "COPY", arg_bool, KEYWORD, "false", "Copy each frame, to show what zero copy saves."),
          ARG(to_dpdk_device, verbose, "VERBOSE", arg_unsigned, KEYWORD, NULL, "Above 1, print each thread's queue.")),
     HANDLERS(COUNTER("count", to_dpdk_device_local, count, "Packets sent."), RESET("reset_counts"),
              READ("dropped", read_dropped, "Packets for which the ring had no room."),
              READ("hw_count", read_counter, "Packets, by the device's count.", .which = TX_PACKETS),
              READ("hw_bytes", read_counter, "Bytes, by the device's count.", .which = TX_BYTES),
              READ("hw_errors", read_counter, "Frames that the device could not send.", .which = TX_ERRORS)),
-    REASONS("ring full"), LOCAL(to_dpdk_device_local), .configure = configure, .start = start, .push = push);
+    REASONS("ring full", "link down", "too long"), LOCAL(to_dpdk_device_local), .configure = configure, .start = start, .push = push);
