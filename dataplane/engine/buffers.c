@@ -155,7 +155,8 @@ bool packet_move(struct rte_mbuf **mbuf, uint32_t headroom, uint32_t tailroom)
 
 bool packet_make_room(struct rte_mbuf **mbuf, uint32_t headroom, uint32_t tailroom)
 {
-    bool fits = (*mbuf)->nb_segs == 1 && rte_pktmbuf_headroom(*mbuf) >= headroom && rte_pktmbuf_tailroom(*mbuf) >= tailroom;
+    bool fits =
+        (*mbuf)->nb_segs == 1 && rte_pktmbuf_headroom(*mbuf) >= headroom && rte_pktmbuf_tailroom(*mbuf) >= tailroom;
     return fits || packet_move(mbuf, headroom, tailroom);
 }
 

@@ -95,7 +95,7 @@ struct element {
     unsigned index;
     bool
         skips_prepare; /* a staged element sets it if its kernel needs no stage, and may then follow others in a pass */
-    unsigned home; /* if not zero, its tasks run on thread home - 1 */
+    unsigned home;     /* if not zero, its tasks run on thread home - 1 */
     uint64_t threads;  /* a bit for each thread that can reach it */
     struct element_private *private;
 };

@@ -32,7 +32,8 @@ static bool read_plan(struct call *call)
         const struct element *element = router->elements[i];
         reply(call, "%s: ", element->name);
         print_threads(call, element->threads);
-        reply(call, "%s%s\n", element->private->pulled ? ", pulled" : "", element->private->serial ? ", under the lock" : "");
+        reply(call, "%s%s\n", element->private->pulled ? ", pulled" : "",
+              element->private->serial ? ", under the lock" : "");
         for (unsigned m = 1; m < element->private->member_count; m++)
             reply(call, "%s%s%s", m == 1 ? "  fused with " : ", ", element->members[m]->name,
                   m + 1 == element->private->member_count ? "\n" : "");

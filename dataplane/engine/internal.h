@@ -17,9 +17,9 @@ struct element_private {
     uint64_t given; /* a bit for each argument */
     GPtrArray *holders;
     unsigned member_count; /* of the pass that starts here */
-    bool pulled; /* its agnostic ports turned out to be pull */
-    bool serial; /* it runs under the lock */
-    bool loops;  /* every cycle of kernels has such an element */
+    bool pulled;           /* its agnostic ports turned out to be pull */
+    bool serial;           /* it runs under the lock */
+    bool loops;            /* every cycle of kernels has such an element */
     bool started;
 };
 

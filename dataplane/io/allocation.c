@@ -43,7 +43,8 @@ static void allocate(struct machine *machine, struct reader *reader, unsigned sh
     reader->queues = reader->queues ?: threads;
 
     /* Queues go to the chosen threads in rising order, so that devices with the same threads agree. */
-    uint64_t chosen = reader->first_thread < 0 ? least_loaded(machine, threads_near(machine, reader->node), threads) : 0;
+    uint64_t chosen =
+        reader->first_thread < 0 ? least_loaded(machine, threads_near(machine, reader->node), threads) : 0;
     for (unsigned queue = 0; queue < reader->queues; queue++, chosen &= chosen - 1) {
         unsigned thread = queue >= threads ? reader->thread_of_queue[queue - threads]
                           : chosen         ? (unsigned)__builtin_ctzll(chosen)

@@ -50,7 +50,8 @@ static bool prepare_to_receive(const struct interface *interface, int index)
 {
     struct packet_mreq all = {.mr_ifindex = index, .mr_type = PACKET_MR_PROMISC};
     int socket = interface->socket;
-    return set_option(socket, SOL_PACKET, PACKET_AUXDATA, true) && set_option(socket, SOL_PACKET, PACKET_VNET_HDR, true) &&
+    return set_option(socket, SOL_PACKET, PACKET_AUXDATA, true) &&
+           set_option(socket, SOL_PACKET, PACKET_VNET_HDR, true) &&
            set_option(socket, SOL_PACKET, PACKET_IGNORE_OUTGOING, !interface->outbound) &&
            set_option(socket, SOL_SOCKET, SO_RCVBUF, KERNEL_BUFFER) &&
            (!interface->promiscuous || setsockopt(socket, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &all, sizeof all) == 0);
@@ -111,7 +112,8 @@ static struct rte_mbuf *receive_from_socket(struct interface *interface)
         struct cmsghdr header;
         char room[CMSG_SPACE(sizeof(struct tpacket_auxdata))];
     } control = {0};
-    struct msghdr message = {.msg_iov = parts, .msg_iovlen = 2, .msg_control = &control, .msg_controllen = sizeof control};
+    struct msghdr message = {
+        .msg_iov = parts, .msg_iovlen = 2, .msg_control = &control, .msg_controllen = sizeof control};
     ssize_t length = recvmsg(interface->socket, &message, 0) - (ssize_t)sizeof offload;
     interface->lost += length >= 0 && message.msg_flags & MSG_TRUNC;
     if (length < 0 || message.msg_flags & MSG_TRUNC)

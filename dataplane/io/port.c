@@ -72,7 +72,7 @@ struct port_request *port_request(struct router *router, const char *name, GErro
                                   .tx_queues_max = MIN(info.max_tx_queues, THREADS_MAX),
                                   .virtual = exists && strcmp(rte_bus_name(rte_dev_bus(info.device)), "vdev") == 0,
                                   .node = exists ? rte_eth_dev_socket_id(id) : ANY_NODE,
-.senders = g_ptr_array_new()};
+                                  .senders = g_ptr_array_new()};
     return request;
 }
 
@@ -109,7 +109,8 @@ static bool check(int result, const char *action, GError **error)
 
 static bool make_queues(const struct port_request *request, const struct pool_request *wanted, GError **error)
 {
-    uint16_t id = request->id, rx_ring = request->rx_descriptors ?: DESCRIPTORS, tx_ring = request->tx_descriptors ?: DESCRIPTORS;
+    uint16_t id = request->id, rx_ring = request->rx_descriptors ?: DESCRIPTORS,
+             tx_ring = request->tx_descriptors ?: DESCRIPTORS;
     struct port *port = &ports[id];
     if (!check(rte_eth_dev_adjust_nb_rx_tx_desc(id, &rx_ring, &tx_ring), "size its rings", error))
         return false;
@@ -140,11 +141,12 @@ static bool start_port(const struct port_request *request, const struct pool_req
     struct port *port = &ports[id];
     struct port_settings *settings = &port->settings;
     struct rte_eth_dev_info device;
-    port->started =
-        check(rte_eth_dev_info_get(id, &device), "query it", error) &&
-        port_settle(settings, request, &device, __builtin_popcountll(sending_threads(request)), wanted->data_room, error) &&
-        check(rte_eth_dev_configure(id, settings->rx_queues, settings->tx_queues, &settings->conf), "configure it", error) &&
-        make_queues(request, wanted, error) && check(rte_eth_dev_start(id), "start it", error);
+    port->started = check(rte_eth_dev_info_get(id, &device), "query it", error) &&
+                    port_settle(settings, request, &device, __builtin_popcountll(sending_threads(request)),
+                                wanted->data_room, error) &&
+                    check(rte_eth_dev_configure(id, settings->rx_queues, settings->tx_queues, &settings->conf),
+                          "configure it", error) &&
+                    make_queues(request, wanted, error) && check(rte_eth_dev_start(id), "start it", error);
     if (!port->started)
         return false;
     /* A device that has no such mode delivers everything. */
@@ -219,7 +221,8 @@ struct outlet port_outlet(const struct port_request *request, unsigned thread)
 static unsigned prepare(const struct outlet *outlet, struct rte_mbuf **mbufs, unsigned count)
 {
     for (unsigned i = 0; i < count; i++)
-        if (mbufs[i]->pkt_len > outlet->longest || (RTE_MBUF_HAS_EXTBUF(mbufs[i]) && !packet_to_segments(&mbufs[i], outlet->pool)))
+        if (mbufs[i]->pkt_len > outlet->longest ||
+            (RTE_MBUF_HAS_EXTBUF(mbufs[i]) && !packet_to_segments(&mbufs[i], outlet->pool)))
             return i;
     return count;
 }

@@ -11,7 +11,7 @@ struct port_request {
     uint16_t id;
     unsigned rx_queues_max, tx_queues_max; /* the device's limits */
     int node;
-    bool virtual;                          /* its driver copies each frame with the CPU, which leaves it in the cache */
+    bool virtual; /* its driver copies each frame with the CPU, which leaves it in the cache */
     unsigned rx_queues;
     uint64_t rx_queues_taken; /* a bit for each queue that has a reader */
     unsigned rx_descriptors, tx_descriptors, mtu;
@@ -48,7 +48,7 @@ struct outlet {
     uint16_t port, queue;
     unsigned longest;
     bool inspects; /* a frame may be too long */
-    void *lock; /* only if threads share the queue */
+    void *lock;    /* only if threads share the queue */
     struct rte_mempool *pool;
 };
 

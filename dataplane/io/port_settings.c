@@ -25,11 +25,13 @@ static bool fit_frames(struct port_settings *settings, const struct port_request
     if (request->mtu && (mtu < device->min_mtu || mtu > device->max_mtu))
         return fail(error, "its MTU can be %u to %u, not %u", device->min_mtu, device->max_mtu, mtu);
     settings->conf.rxmode.mtu = request->mtu;
-    settings->data_room = data_room ?: PACKET_HEADROOM + RTE_ALIGN_CEIL(MAX(frame + FCS, RTE_MBUF_DEFAULT_DATAROOM), BUFFER_UNIT);
+    settings->data_room =
+        data_room ?: PACKET_HEADROOM + RTE_ALIGN_CEIL(MAX(frame + FCS, RTE_MBUF_DEFAULT_DATAROOM), BUFFER_UNIT);
 
     if (settings->data_room < PACKET_HEADROOM + frame + FCS) {
         if (!(device->rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER))
-            return fail(error, "a frame of MTU %u does not fit MBUF_SIZE %u, and the device cannot scatter it", mtu, data_room);
+            return fail(error, "a frame of MTU %u does not fit MBUF_SIZE %u, and the device cannot scatter it", mtu,
+                        data_room);
         settings->conf.rxmode.offloads |= RTE_ETH_RX_OFFLOAD_SCATTER;
     }
 
@@ -44,8 +46,8 @@ static bool fit_frames(struct port_settings *settings, const struct port_request
     return true;
 }
 
-bool port_settle(struct port_settings *settings, const struct port_request *request, const struct rte_eth_dev_info *device,
-                 unsigned sending_threads, unsigned data_room, GError **error)
+bool port_settle(struct port_settings *settings, const struct port_request *request,
+                 const struct rte_eth_dev_info *device, unsigned sending_threads, unsigned data_room, GError **error)
 {
     /* Several drivers refuse a port without queues in both directions. */
     *settings = (struct port_settings){

@@ -14,5 +14,5 @@ struct port_settings {
 };
 
 /* `data_room` is the user's choice, or zero. */
-bool port_settle(struct port_settings *settings, const struct port_request *request, const struct rte_eth_dev_info *device,
-                 unsigned sending_threads, unsigned data_room, GError **error);
+bool port_settle(struct port_settings *settings, const struct port_request *request,
+                 const struct rte_eth_dev_info *device, unsigned sending_threads, unsigned data_room, GError **error);

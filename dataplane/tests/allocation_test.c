@@ -12,8 +12,9 @@ static const struct machine two_sockets = {8, {0, 0, 0, 0, 1, 1, 1, 1}};
 static const struct machine interleaved = {6, {0, 1, 0, 1, 0, 1}};
 
 #define NIC(on, ...) ((struct reader){.node = on, .queues_max = 16, .first_thread = -1, __VA_ARGS__})
-#define EXPECT(machine, wanted, ...) \
-    expect(machine, wanted, (struct reader[]){__VA_ARGS__}, sizeof((struct reader[]){__VA_ARGS__}) / sizeof(struct reader))
+#define EXPECT(machine, wanted, ...)                        \
+    expect(machine, wanted, (struct reader[]){__VA_ARGS__}, \
+           sizeof((struct reader[]){__VA_ARGS__}) / sizeof(struct reader))
 
 /* `wanted` has a word for each reader, and in it a digit for each queue's thread. */
 static void expect(struct machine machine, const char *wanted, struct reader *readers, unsigned count)

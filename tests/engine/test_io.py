@@ -9,7 +9,9 @@ from dp import DP, read, read_pcap, run, write_pcap
 from scapy.all import IP, UDP, Dot1Q, Ether
 
 ETHER = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
-FRAMES = [bytes(ETHER / IP(src="10.0.0.1", dst="10.0.0.2", id=size) / UDP() / bytes(size)) for size in range(18, 1472, 97)]
+FRAMES = [
+    bytes(ETHER / IP(src="10.0.0.1", dst="10.0.0.2", id=size) / UDP() / bytes(size)) for size in range(18, 1472, 97)
+]
 TAGGED = bytes(ETHER / Dot1Q(vlan=7, prio=3) / IP(src="10.0.0.1", dst="10.0.0.2") / UDP() / bytes(20))
 VETH = """echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6
 ip link add a address 02:00:00:00:00:01 type veth peer name b address 02:00:00:00:00:02; ip link set a up; ip link set b up"""
@@ -70,7 +72,9 @@ def test_jumbo_frames_cross_memif_in_segments(tmp_path):
     write_pcap(tmp_path / "in.pcap", frames)
     link = f"socket={tmp_path}/memif,socket-abstract=no"
     receiver = f"FromDPDKDevice(0) -> Counter(COUNT_CALL {len(frames)} stop) -> ToDump(out.pcap); Script(print up, wait 30, stop)"
-    with subprocess.Popen([DP, "--vdev", f"net_memif0,role=server,{link}", "-e", receiver], cwd=tmp_path, stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(
+        [DP, "--vdev", f"net_memif0,role=server,{link}", "-e", receiver], cwd=tmp_path, stdout=subprocess.PIPE
+    ) as server:
         server.stdout.readline()
         sender = """port :: FromDPDKDevice(0) -> Discard; source :: FromDump(in.pcap, ACTIVE false) -> ToDPDKDevice(0);
             Script(label down, wait 0.05, goto down $(eq $(port.carrier) 0), write source.active true,
@@ -120,7 +124,9 @@ def test_the_graph_marks_pull_connections():
 
 def test_a_trace_follows_the_first_packets(tmp_path):
     write_pcap(tmp_path / "in.pcap", [b"abcdef"] * 3)
-    result = run("FromDump(in.pcap, STOP true) -> s :: Strip(2) -> c :: CheckIPHeader -> Discard", "--trace=2", cwd=tmp_path)
+    result = run(
+        "FromDump(in.pcap, STOP true) -> s :: Strip(2) -> c :: CheckIPHeader -> Discard", "--trace=2", cwd=tmp_path
+    )
     one = ["[0] s 6 | 61626364 6566", "[0] c 4 | 63646566", "dropped by c: tiny packet"]
     lines = [" ".join(line.split()) for line in result.stderr.splitlines()]
     assert lines == ["packet 1, on thread 0", *one, "packet 2, on thread 0", *one]

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 
 from weir.agent import Host, Port, Process, Site
-from weir.model.role import Link
+from weir.model.role import GENERATOR, Link
 
-VETH_KINDS = ("af_packet", "af_xdp")
+VETH_KINDS = ("af_packet", "af_xdp", "kernel")
 KERNEL_KINDS = (*VETH_KINDS, "tap")
 # Without IPv6 the kernel sends no frames of its own.
 _HOLD = "ip link set lo up; echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6; echo ready; exec sleep infinity"
@@ -78,6 +78,7 @@ def join(number: int, link: Link, kind: str, first: Site, second: Site) -> None:
                 ("virtio_user", {"path": socket, "queues": queues, "queue_size": 1024, "mac": macs[1]}),
             ],
             "af_packet": [packet] * 2,
+            "kernel": [packet] * 2,
             "af_xdp": [("af_xdp", {"iface": names[side], "queue_count": queues})] * 2,
             "tap": [("tap", {"iface": names[0], "mac": macs[0]}), packet],
         }
@@ -87,5 +88,7 @@ def join(number: int, link: Link, kind: str, first: Site, second: Site) -> None:
         settings = {**arguments, **(link.options if takes_options else {})}
         vdev = ",".join([f"net_{driver}{len(site.ports)}", *(f"{key}={value}" for key, value in settings.items())])
         interface = names[side] if kind in KERNEL_KINDS else None
-        site.ports.append(Port(kind, vdev, interface=interface, mac=macs[side], peer_mac=macs[1 - side]))
+        # On a `kernel` link a role opens the interface itself, and an unread ring beside it would cost a copy.
+        attached = kind != "kernel" or site.name == GENERATOR
+        site.ports.append(Port(kind, vdev if attached else None, interface=interface, mac=macs[side], peer_mac=macs[1 - side]))
         site.queues = max(site.queues, queues)

@@ -59,7 +59,7 @@ static bool from_dpdk_device_configure(struct element *element, GError **error)
     struct port_request *port = self->port = port_request(element->router, self->port_name, error);
     if (!port)
         return false;
-    self->prefetch = options.prefetch && !port->virtual;
+    self->prefetch = options.prefetch && (arg_given(element, "PREFETCH") ? self->prefetch : !port->virtual);
     port->promiscuous |= self->promiscuous;
     port->rx_descriptors = MAX(port->rx_descriptors, self->descriptors);
     port->mtu = MAX(port->mtu, self->mtu);
@@ -137,6 +137,8 @@ KERNEL_ELEMENT(from_dpdk_device, "FromDPDKDevice",
          ARG(from_dpdk_device, rss_aggregate, "RSS_AGGREGATE", arg_bool, KEYWORD, "false",
              "Set the aggregate annotation to the device's RSS hash, where it gives one."),
          ARG(from_dpdk_device, paint_queue, "PAINT_QUEUE", arg_bool, KEYWORD, "false", "Paint packets with their queue."),
+         ARG(from_dpdk_device, prefetch, "PREFETCH", arg_bool, KEYWORD, NULL,
+             "Prefetch each frame's first bytes. By default only from a NIC, since other drivers leave them in the cache."),
          ARG(from_dpdk_device, copy, "COPY", arg_bool, KEYWORD, "false", "Copy each frame, to show what zero copy saves."),
          ARG(from_dpdk_device, active, "ACTIVE", arg_bool, WRITABLE, "true", "If false, the port is not read."),
          ARG(from_dpdk_device, clear, "CLEAR", arg_bool, KEYWORD, NULL,

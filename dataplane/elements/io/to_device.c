@@ -10,7 +10,10 @@ enum { FULL, LINK_DOWN, TOO_LONG, REFUSED };
 
 static unsigned reason_for(int error)
 {
-    return error == EAGAIN || error == ENOBUFS ? FULL : error == ENETDOWN ? LINK_DOWN : error == EMSGSIZE ? TOO_LONG : REFUSED;
+    return error == EAGAIN || error == ENOBUFS ? FULL
+           : error == ENETDOWN                 ? LINK_DOWN
+           : error == EMSGSIZE                 ? TOO_LONG
+                                               : REFUSED;
 }
 
 static void push(struct element *element, unsigned port, struct rte_mbuf **mbufs, unsigned count)

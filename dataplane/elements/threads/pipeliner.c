@@ -31,7 +31,8 @@ static bool run(struct task *task)
     unsigned total = 0;
     for (uint64_t threads = self->active ? element->threads : 0; threads; threads &= threads - 1) {
         struct rte_mbuf *mbufs[BATCH_MAX];
-        unsigned count = rte_ring_sc_dequeue_burst(ring_of(element, __builtin_ctzll(threads)), (void **)mbufs, self->burst, NULL);
+        unsigned count =
+            rte_ring_sc_dequeue_burst(ring_of(element, __builtin_ctzll(threads)), (void **)mbufs, self->burst, NULL);
         /* Another core wrote these last, and the misses can overlap. */
         for (unsigned i = 0; options.prefetch && i < count; i++) {
             __builtin_prefetch(mbufs[i], 1);

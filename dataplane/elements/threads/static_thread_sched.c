@@ -1,12 +1,14 @@
 #include "engine/router.h"
 
-struct static_thread_sched {};
+struct static_thread_sched {
+};
 
 /* The name of a compound element stands for all that are in it. */
 static bool assign_within(struct element *element, const char *name, unsigned home)
 {
     const char *slash = strrchr(element->name, '/');
-    g_autofree char *prefix = g_strdup_printf("%.*s%s/", slash ? (int)(slash + 1 - element->name) : 0, element->name, name);
+    g_autofree char *prefix =
+        g_strdup_printf("%.*s%s/", slash ? (int)(slash + 1 - element->name) : 0, element->name, name);
     bool any = false;
     for (struct element **each = element->router->elements; *each; each++) {
         if (g_str_has_prefix((*each)->name, prefix)) {
