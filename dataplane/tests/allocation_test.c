@@ -19,7 +19,7 @@ static const struct machine interleaved = {6, {0, 1, 0, 1, 0, 1}};
 /* `wanted` has a word for each reader, and in it a digit for each queue's thread. */
 static void expect(struct machine machine, const char *wanted, struct reader *readers, unsigned count)
 {
-    struct reader *pointers[8];
+    struct reader *pointers[8] = {0};
     for (unsigned i = 0; i < count; i++)
         pointers[i] = &readers[i];
     allocate_readers(&machine, pointers, count);
