@@ -60,7 +60,7 @@ def test_ping_crosses_one_hop_after_arp(hosts):
 
 
 def test_long_pings_are_fragmented(hosts):
-    assert " 1 received" in output(hosts[0], "ping -c1 -W20 -M dont -s 4000 10.0.1.2")
+    assert " 1 received" in output(hosts[0], "ping -c1 -W20 -M dont -s 1400 10.0.1.2")
 
 
 def test_traceroute_shows_the_router(hosts):

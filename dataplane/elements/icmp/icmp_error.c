@@ -44,6 +44,7 @@ static bool may_answer(const struct icmp_error *self, const struct packet *p, co
 static unsigned reverse_route(const uint8_t *route, uint8_t out[ROUTE_MAX])
 {
     unsigned hops = route && route[2] >= 4 ? (MIN(route[2] - 1, route[1]) - 3) / 4 : 0;
+    hops = MIN(hops, ROUTE_MAX / 4 - 1);
     if (!hops)
         return 0;
     memcpy(out, (uint8_t[]){1, route[0], 3 + 4 * hops, 4}, 4);
