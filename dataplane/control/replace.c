@@ -115,7 +115,8 @@ bool replace_begin(struct router *router, const char *text, void (*done)(const G
         g_propagate_error(error, replacement->error);
         g_free(replacement->text);
         g_free(replacement);
-        return under_way = false;
+        under_way = false;
+        return false;
     }
     struct replacement **slot = router_attachment(router, "replacement", sizeof *slot, abandon);
     *slot = replacement;

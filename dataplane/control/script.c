@@ -66,6 +66,7 @@ static bool configure(struct element *element, GError **error)
         return false;
     if (!self->instructions)
         script_add_instruction(element, self->type == DRIVER_SCRIPT ? "pause" : "end", NULL);
+    g_assert(self->instructions);
     if (self->type == SIGNAL_SCRIPT)
         task_new(element, script_poll_signals, 0);
     if (self->type == DRIVER_SCRIPT) {

@@ -105,6 +105,7 @@ static long double apply(enum function function, const long double *numbers, uns
     }
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it does not know g_autofree */
 static bool calculate(struct call *call)
 {
     enum function function = call->handler->which;
@@ -124,6 +125,7 @@ static bool calculate(struct call *call)
     /* Differences of time stamps need more digits than other fractions should show. */
     return reply(call, "%.*Lg", fabsl(result) < 1e6L ? 12 : 18, result);
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 static bool compare(struct call *call)
 {
@@ -133,7 +135,7 @@ static bool compare(struct call *call)
     long double a, b;
     if (!script_parse_number(words[0], &a, NULL) || !script_parse_number(words[1], &b, NULL)) {
         g_autoptr(GString) left = unquote(words[0]), right = unquote(words[1]);
-        a = strcmp(left->str, right->str);
+        a = g_strcmp0(left->str, right->str);
         b = 0;
     }
     return reply(call, "%s", call->handler->which & (a < b ? LESS : a > b ? GREATER : EQUAL) ? "true" : "false");

@@ -91,7 +91,7 @@ bool parse_ip6(const char *text, struct scope scope, struct ip6_address *address
 
 static bool scan_ip6_mask(const char *text, struct scope scope, unsigned *length)
 {
-    struct ip6_address mask;
+    struct ip6_address mask = {0};
     if (!parse_ip6(text, scope, &mask, NULL))
         return false;
     *length = 0;

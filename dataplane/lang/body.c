@@ -82,7 +82,7 @@ bool suggest_class(const struct parser *parser, const char *name, bool elements,
     g_hash_table_foreach(parser->primitives, collect_name, names);
     for (const struct body *body = parser->body; body; body = body->parent)
         g_hash_table_foreach(body->classes, collect_name, names);
-    if (elements)
+    if (elements && parser->body)
         g_hash_table_foreach(parser->body->elements, collect_name, names);
     g_ptr_array_add(names, NULL);
     return suggest(error, name, (const char *const *)names->pdata);

@@ -83,6 +83,7 @@ static bool place_element(struct flattener *flattener, struct instance *outer, c
     return true;
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it does not know g_autofree */
 static bool place_body(struct flattener *flattener, struct instance *instance, GError **error)
 {
     const struct body *body = instance->environment.body;
@@ -103,6 +104,7 @@ static bool place_body(struct flattener *flattener, struct instance *instance, G
     }
     return true;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 /* The links that leave one port of a tunnel. */
 struct junction {
@@ -167,6 +169,7 @@ static bool check_junctions(const GArray *links, GHashTable *junctions, GError *
     return true;
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it does not know g_autofree */
 static bool join_links(struct flattener *flattener, GError **error)
 {
     const GArray *links = flattener->links;
@@ -199,6 +202,7 @@ static bool join_links(struct flattener *flattener, GError **error)
     }
     return true;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 static int compare_connections(const void *a, const void *b)
 {

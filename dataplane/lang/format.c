@@ -32,6 +32,7 @@ static void append_chain(GString *out, const struct graph *graph, unsigned index
     g_string_append(out, ";\n");
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it does not know g_autofree */
 static void append_connections(GString *out, const struct graph *graph)
 {
     unsigned count = graph->connections->len;
@@ -54,6 +55,7 @@ static void append_connections(GString *out, const struct graph *graph)
         }
     }
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 char *graph_format(const struct graph *graph)
 {

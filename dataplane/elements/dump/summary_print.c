@@ -136,7 +136,7 @@ static const char *name_of(const struct summary_field *field, const uint8_t *hea
 
 static bool print_header(const struct summary_field *field, struct span header, GString *out)
 {
-    if (header.length < field->offset + field->bytes)
+    if (!header.data || header.length < field->offset + field->bytes)
         return false;
     if (field->layer == IN_ICMP && field->offset >= 4 &&
         !(strcmp(field->name, "icmp_nextmtu")

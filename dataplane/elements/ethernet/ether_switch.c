@@ -42,7 +42,7 @@ KERNEL ether_switch_kernel(const struct ether_switch *self, const struct step *s
     const struct eth_header *eth = packet_at(p, 0, sizeof *eth);
     if (!eth)
         return DROP(ETHER_SWITCH_TINY);
-    bool found;
+    bool found = false;
     if (!(eth->src.bytes[0] & 1))
         *ether_switch_find(self, &eth->src, &found) =
             (struct ether_switch_station){eth->src, step->port, time_recent()};

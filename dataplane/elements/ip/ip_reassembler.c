@@ -32,6 +32,7 @@ struct extent {
 static struct extent extent_of(struct rte_mbuf *mbuf)
 {
     const struct ip_header *ip = (const void *)packet_open(mbuf).network;
+    g_assert(ip);
     uint32_t start = (be16(ip->fragment) & IP_OFFSET_MASK) * 8;
     return (struct extent){start, start + be16(ip->length) - ip_header_length(ip)};
 }
@@ -60,6 +61,7 @@ static void complete(struct element *element, struct datagram *datagram)
     struct reassembler *self = element->state;
     struct rte_mbuf **first = (struct rte_mbuf **)datagram->fragments->pdata;
     struct packet p = packet_open(*first);
+    g_assert(p.network);
     uint32_t header = ip_header_length((const void *)p.network), have = extent_of(*first).end;
     p.length = p.network + header + have - p.data;
     packet_close(&p);
@@ -72,10 +74,12 @@ static void complete(struct element *element, struct datagram *datagram)
     for (unsigned i = 0; i < datagram->fragments->len; i++) {
         struct packet piece = packet_open(datagram->fragments->pdata[i]);
         uint32_t length = extent_of(piece.mbuf).end - extent_of(piece.mbuf).start;
+        g_assert(piece.network);
         memcpy(p.data + p.length, piece.network + ip_header_length((const void *)piece.network), length);
         p.length += length;
     }
     struct ip_header *ip = (void *)p.network;
+    g_assert(ip);
     ip->length = be16(header + datagram->total);
     ip->fragment &= ~be16(IP_MORE_FRAGMENTS | IP_OFFSET_MASK);
     ip_set_checksum(ip);
@@ -133,7 +137,7 @@ static void add_fragment(struct element *element, struct rte_mbuf *mbuf, const s
     if (datagram->received == datagram->total)
         complete(element, datagram);
     while (self->charge > self->most)
-        discard(element, self->ages.head->data, EVICTED);
+        discard(element, g_queue_peek_head(&self->ages), EVICTED);
 }
 
 static bool is_sound(const struct packet *p, const struct ip_header *ip)
@@ -202,7 +206,7 @@ static void finish(struct element *element)
 {
     struct reassembler *self = element->state;
     while (self->ages.head)
-        discard(element, self->ages.head->data, LEFT_AT_EXIT);
+        discard(element, g_queue_peek_head(&self->ages), LEFT_AT_EXIT);
 }
 
 static void cleanup(struct element *element)

@@ -20,7 +20,7 @@ struct source {
 
 static uint32_t packet_length(const struct source *self)
 {
-    return self->length >= 0 ? (uint32_t)self->length : MIN(self->data->len, PACKET_MAX);
+    return self->length >= 0 || !self->data ? (uint32_t)self->length : MIN(self->data->len, PACKET_MAX);
 }
 
 static void fill(const struct source *self, uint8_t *data, uint32_t length)

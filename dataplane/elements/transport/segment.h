@@ -3,6 +3,7 @@
 
 #include "engine/packet.h"
 #include "net/checksum.h"
+#include "net/ip_options.h"
 
 struct transport_segment {
     uint8_t *data; /* NULL unless the packet holds all of it, unfragmented, with a whole header */
@@ -14,11 +15,13 @@ struct transport_segment {
 /* The loose or strict source route option of a whole header, or NULL. */
 INLINE const uint8_t *ip_source_route(const struct ip_header *ip)
 {
-    enum { END = 0, NOP = 1, LOOSE_ROUTE = 131, STRICT_ROUTE = 137 };
-    const uint8_t *option = (const uint8_t *)(ip + 1), *end = (const uint8_t *)ip + ip_header_length(ip);
-    for (; unlikely(option + 1 < end) && *option != END; option += *option == NOP ? 1 : MAX(option[1], 2))
-        if ((*option == LOOSE_ROUTE || *option == STRICT_ROUTE) && option[1] >= 7 && option + option[1] <= end)
-            return option;
+    enum { LOOSE_ROUTE = 131, STRICT_ROUTE = 137 };
+    const uint8_t *header = (const uint8_t *)ip;
+    int length;
+    for (unsigned at = sizeof *ip; unlikely((length = ip_option_length(header, at, ip_header_length(ip))) > 0);
+         at += length)
+        if ((header[at] == LOOSE_ROUTE || header[at] == STRICT_ROUTE) && length >= 7)
+            return header + at;
     return NULL;
 }
 
