@@ -44,7 +44,7 @@ def main() -> None:
         print(f"loss: {1 - trial.received / trial.offered:.3%} (set: {LOSS:.0%}); valid: {trial.valid}")
         print(f"median latency: {median:.1f} µs (set: {DELAY_US})")
 
-        hard = "traffic: {size: 1518, flows: 1M, distribution: zipf}"
+        hard = "warmup: 0\ntraffic: {flows: 10M, distribution: zipf}"
         trial = measure(scratch, "Counter", "capacity", hard).trials()[-1]
         rate = trial.received / trial.duration_s / 1e6
         print(

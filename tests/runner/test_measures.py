@@ -120,6 +120,21 @@ def test_a_result_at_the_ceiling_is_a_lower_bound(measure):
     assert (trial.bound, "ceiling" in trial.reason) == ("lower", True)
 
 
+@pytest.mark.parametrize(
+    ("counters", "busy", "bound"),
+    [
+        ({}, 99, None),
+        ({}, 68, "lower"),
+        ({"dut.received": 20_000_000}, 99, "lower"),  # a firewall
+        ({"dut.received": 20_000_000, "dut.overloaded": 15_000_000}, 30, None),  # a shaper
+    ],
+)
+def test_loss_alone_does_not_make_the_device_the_limit(measure, monkeypatch, counters, busy, bound):
+    told = Trial(measure="", offered=20_000_000, received=5_000_000, duration_s=1, counters=counters)
+    monkeypatch.setattr(Rig, "trial", lambda *_: told.model_copy(update={"metrics": {"busy_percent": busy}}))
+    assert measure("capacity", Fluid()).trials()[0].bound == bound
+
+
 def test_a_device_that_always_loses_has_an_upper_bound(measure):
     assert results(measure("{search: {goals: {ndr: {}}}}", Fluid(stalls=1)))["ndr_mpps"] == (0.01, "upper")
 

@@ -20,7 +20,7 @@ class Counters:
     """On all its ports."""
     sent: int | None = None
     others: dict[str, int] = field(default_factory=dict)
-    """Such as drops by reason. None may ever fall."""
+    """Such as drops by reason, and `overloaded` for those that a lower load would avoid. None may ever fall."""
     busy_cycles: float | None = None
     """Spent on polls that found packets."""
     idle_cycles: float | None = None

@@ -7,6 +7,7 @@ from weir.devices.base import Counters, Device
 from weir.model.errors import BadInput, TestbedError
 
 BAD_CONFIGURATION = 2
+_OVERLOAD = ("queue full", "early drop", "over the rate")
 _PORT_FAULTS = ("rx_missed", "rx_nombuf", "tx_errors")
 
 
@@ -46,6 +47,7 @@ class Weir(Device):
             for element, reasons in stats["drops"].items()
             for reason, count in reasons.items()
         }
+        others["overloaded"] = sum(count for name, count in others.items() if name.endswith(_OVERLOAD))
         return Counters(
             received=stats["ledger"]["received"],
             sent=stats["ledger"]["sent"],

@@ -22,6 +22,7 @@ WIRE_OVERHEAD_BYTES = 20
 """The preamble and the gap between frames."""
 NO_LOSS = 0.005
 NEAR_CEILING = 0.97
+SATURATED_PERCENT = 90
 PACED_SHARE = 0.95
 """Pacing costs the generator something, so it is asked for a little less than it can flood."""
 REPLAY_HEADROOM = 1.5
@@ -158,15 +159,27 @@ class Bench:
         """Why the device may be faster than this trial shows."""
         if self.from_memory and trial.intended_pps is None:
             return None
+        overloaded = sum(count for name, count in trial.counters.items() if name.endswith(".overloaded"))
         # A device that drops by design has still kept up if it took in all that was sent.
         accepted = trial.counters.get(f"{self.setup.first_role}.received", 0) if len(self.setup.cast) == 1 else 0
-        if max(accepted, trial.received) >= (1 - NO_LOSS) * trial.offered:
-            return (
-                f"the device kept up with {'the line rate' if trial.intended_pps else 'all the generator could send'}"
-            )
+        if max(accepted - overloaded, trial.received) >= (1 - NO_LOSS) * trial.offered:
+            source = "the line rate" if trial.intended_pps else "all that the generator could send"
+            return f"the device kept up with {source}"
+        # Pauses of the machine lose frames even when the device has time to spare.
+        if overloaded <= NO_LOSS * trial.offered and (busiest := self._busiest_percent(trial)) < SATURATED_PERCENT:
+            return f"the device was only {busiest:.0f}% busy"
         if self.ceiling_pps and received_pps(trial) >= NEAR_CEILING * self.ceiling_pps:
             return f"at the generator's ceiling of {self.ceiling_pps / 1e6:.3g} Mpps"
         return None
+
+    def _busiest_percent(self, trial: Trial) -> float:
+        """Of the roles. It is 100 when one does not tell, or when an average could hide a saturated core."""
+        roles = self.setup.cast
+        single = all((role.threads or len(role.cpus) or role.cores) == 1 for role in roles.values())
+        if not single or trial.details.get("shared_core"):
+            return 100
+        names = [f"{name}_busy_percent" for name in roles] if len(roles) > 1 else ["busy_percent"]
+        return max(trial.metrics.get(name, 100) for name in names)
 
     def _explain_silence(self) -> str:
         if not self._flood or self._flood.received:

@@ -43,7 +43,9 @@ Words = Annotated[list[Word], BeforeValidator(_words, json_schema_input_type=str
 Command = Annotated[
     list[Word], Field(min_length=1), BeforeValidator(_command, json_schema_input_type=str | list[Scalar])
 ]
-LinkKind = Annotated[Literal["memif", "vhost_user", "af_packet", "af_xdp", "tap", "kernel"], BeforeValidator(_link_kind)]
+LinkKind = Annotated[
+    Literal["memif", "vhost_user", "af_packet", "af_xdp", "tap", "kernel"], BeforeValidator(_link_kind)
+]
 
 
 class Conditional(Model):

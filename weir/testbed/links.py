@@ -90,5 +90,7 @@ def join(number: int, link: Link, kind: str, first: Site, second: Site) -> None:
         interface = names[side] if kind in KERNEL_KINDS else None
         # On a `kernel` link a role opens the interface itself, and an unread ring beside it would cost a copy.
         attached = kind != "kernel" or site.name == GENERATOR
-        site.ports.append(Port(kind, vdev if attached else None, interface=interface, mac=macs[side], peer_mac=macs[1 - side]))
+        site.ports.append(
+            Port(kind, vdev if attached else None, interface=interface, mac=macs[side], peer_mac=macs[1 - side])
+        )
         site.queues = max(site.queues, queues)
