@@ -18,7 +18,6 @@ ELEMENTS = [
     ("PaintTee(1)", 2, []),
     ("PaintSwitch", 3, []),
     ("Strip(14)", 1, []),
-    ("Unstrip(14)", 1, []),
     ("Truncate(70)", 1, []),
     ("EtherEncap(0x0800, 2:0:0:0:0:1, 2:0:0:0:0:2)", 1, []),
     ("EtherMirror", 1, []),

@@ -14,7 +14,8 @@ FRAMES = [
 ]
 TAGGED = bytes(ETHER / Dot1Q(vlan=7, prio=3) / IP(src="10.0.0.1", dst="10.0.0.2") / UDP() / bytes(20))
 VETH = """echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6
-ip link add a address 02:00:00:00:00:01 type veth peer name b address 02:00:00:00:00:02; ip link set a up; ip link set b up"""
+ip link add name a address 02:00:00:00:00:01 type veth peer name b address 02:00:00:00:00:02
+ip link set dev a up; ip link set dev b up"""
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 
@@ -56,7 +57,8 @@ def test_kernel_paths_carry_frames_intact(tmp_path, back, vdev):
 @pytest.mark.exclusive
 def test_a_checksum_left_to_the_nic_is_finished_and_refusals_are_named(tmp_path):
     sender = """ip addr add 10.0.0.1/24 dev a; ip neigh add 10.0.0.2 lladdr 02:00:00:00:00:02 dev a
-        ip link add down type veth; timeout 30 bash -c 'until [ -s out.pcap ]; do echo hi >/dev/udp/10.0.0.2/9; sleep .1; done' &"""
+        ip link add name down type veth
+        timeout 30 bash -c 'until [ -s out.pcap ]; do echo hi >/dev/udp/10.0.0.2/9; sleep .1; done' &"""
     config = """FromDevice(b) -> Counter(COUNT_CALL 1 stop) -> ToDump(out.pcap);
         InfiniteSource(LENGTH 2000, LIMIT 1) -> long :: ToDevice(a); InfiniteSource(LIMIT 1) -> down :: ToDevice(down)"""
     drops = json.loads(in_namespace(tmp_path, sender, config, "-h", "stats"))["drops"]
@@ -71,7 +73,7 @@ def test_jumbo_frames_cross_memif_in_segments(tmp_path):
     frames = [bytes(ETHER) + os.urandom(size) for size in (50, 2034, 2035, 8986, 50)]
     write_pcap(tmp_path / "in.pcap", frames)
     link = f"socket={tmp_path}/memif,socket-abstract=no"
-    receiver = f"FromDPDKDevice(0) -> Counter(COUNT_CALL {len(frames)} stop) -> ToDump(out.pcap); Script(print up, wait 30, stop)"
+    receiver = f"FromDPDKDevice(0) -> Counter(COUNT_CALL {len(frames)} stop) -> ToDump(out.pcap); Script(print 'up', wait 30, stop)"
     with subprocess.Popen(
         [DP, "--vdev", f"net_memif0,role=server,{link}", "-e", receiver], cwd=tmp_path, stdout=subprocess.PIPE
     ) as server:

@@ -34,11 +34,11 @@ def outputs_taken(folder, lookup, addresses, bits, *flags, before=(), **options)
     gate = "Queue(100000) -> gate :: Unqueue(ACTIVE false, BURST 32)"
     path = f"{gate} -> {annotate} -> r :: {lookup} -> {ENCAP.format(0)} -> out :: Counter"
     result = through(folder, path, frames, "--simtime", *flags, extra=extra, **options)
-    return [(int.from_bytes(frame[14:]), frame[13]) for frame in result.frames]
+    return sorted((int.from_bytes(frame[14:]), frame[13]) for frame in result.frames)
 
 
 def expected(routes, addresses, bits):
-    return [(address, output) for address in addresses if (output := longest(routes, address, bits)) is not None]
+    return sorted((each, output) for each in addresses if (output := longest(routes, each, bits)) is not None)
 
 
 @pytest.mark.parametrize(

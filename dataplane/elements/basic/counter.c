@@ -44,18 +44,26 @@ static void counter_rearm(struct element *element)
     self->armed = self->triggers[COUNTER_PACKETS].command || self->triggers[COUNTER_BYTES].command;
 }
 
+static bool counter_is_due(const struct element *element, unsigned unit)
+{
+    const struct counter_trigger *trigger = &((const struct counter *)element->state)->triggers[unit];
+    return trigger->command && counter_sample(element).totals[unit] >= trigger->at;
+}
+
 static void counter_check_triggers(struct element *element, unsigned port, struct rte_mbuf *mbuf)
 {
     struct counter *self = element->state;
-    world_stop();
     for (unsigned unit = 0; unit < 2; unit++) {
-        if (self->triggers[unit].command && counter_sample(element).totals[unit] >= self->triggers[unit].at) {
-            g_autofree char *command = g_steal_pointer(&self->triggers[unit].command);
-            counter_rearm(element);
+        if (!counter_is_due(element, unit))
+            continue;
+        world_stop();
+        /* Another thread may have been first. */
+        g_autofree char *command = g_steal_pointer(&self->triggers[unit].command);
+        counter_rearm(element);
+        if (command)
             handler_run(element, command);
-        }
+        world_resume();
     }
-    world_resume();
     element_push(element, 0, &mbuf, 1);
 }
 

@@ -1,6 +1,6 @@
 #include <rte_ring.h>
 
-#include "engine/router.h"
+#include "engine/internal.h"
 
 /* The reader may be waiting for the lock that the writer holds, so no wait is endless. */
 #define PATIENCE (100 * MILLISECOND)
@@ -58,6 +58,8 @@ static void push(struct element *element, unsigned port, struct rte_mbuf **mbufs
     while (stored < count && self->blocking && self->active && cycles_now() < deadline) {
         if (self->task->thread == this_worker->index)
             run(self->task);
+        else if (world_stop_wanted)
+            world_unpark();
         stored += rte_ring_sp_enqueue_burst(ring, (void **)mbufs + stored, count - stored, NULL);
     }
     element_drop(element, FULL, mbufs + stored, count - stored);
