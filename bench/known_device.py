@@ -35,7 +35,7 @@ def main() -> None:
         for outcome in run.outcomes():
             print(f"{outcome.metrics}, bound {outcome.bound} (target: within 2% of 0.1, none)")
         spent = sum(trial.duration_s for trial in run.trials() if trial.measure == "search")
-        print(f"search: {spent:.0f} s of trials (target: a tenth of two 60 s bisections of ten steps, 120 s)")
+        print(f"search: {spent:.0f} s of trials (target: a tenth of a bisection in ten trials of 60 s)")
 
         slow = f"RandomSample(DROP {LOSS}) -> SetTimestamp -> Queue(4096) -> DelayUnqueue({DELAY_US}us)"
         trial = measure(scratch, slow, "{latency: {loads: 100k, duration: 2}}").trials()[-1]

@@ -95,7 +95,7 @@ def test_the_default_search_matches_bisection_in_a_tenth_of_its_time(measure, ca
     (ndr, ndr_time), (pdr, pdr_time) = (bisection(Fluid(capacity, buffer=256), 20e6, loss) for loss in (0, 0.005))
     assert found["ndr_mpps"] == (pytest.approx(ndr / 1e6, rel=0.02), None)
     assert found["pdr_mpps"] == (pytest.approx(pdr / 1e6, rel=0.02), None)
-    assert device.seconds <= (ndr_time + pdr_time) / 10
+    assert device.seconds <= min(ndr_time, pdr_time) / 10
 
 
 def test_rare_stalls_do_not_move_the_search(measure):

@@ -22,7 +22,8 @@ WIRE_OVERHEAD_BYTES = 20
 """The preamble and the gap between frames."""
 NO_LOSS = 0.005
 NEAR_CEILING = 0.97
-SATURATED_PERCENT = 90
+SATURATED_PERCENT = 95
+"""A device that is the limit makes hardly any empty polls: it reads 98% or more."""
 PACED_SHARE = 0.95
 """Pacing costs the generator something, so it is asked for a little less than it can flood."""
 REPLAY_HEADROOM = 1.5
