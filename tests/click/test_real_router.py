@@ -3,11 +3,13 @@
 import contextlib
 import os
 import shutil
+import socket
 import subprocess
 import sys
 
 import dp
 import pytest
+from control_client import Client
 from namespaces import background, inside, namespace
 
 TOOLS = ["ip", "ping", "traceroute", "ethtool", "nsenter"]
@@ -16,6 +18,7 @@ pytestmark = [
     pytest.mark.skipif(os.geteuid() or not all(map(shutil.which, TOOLS)), reason=f"needs root and {TOOLS}"),
 ]
 
+CONFIG = dp.ROOT / "scenarios/click/router-with-arp.click"
 SERVER = """
 import hashlib, socket
 with socket.create_server(("", 5001)) as server:
@@ -36,7 +39,12 @@ def output(host, command):
 
 
 @pytest.fixture(scope="module")
-def hosts():
+def control(tmp_path_factory):
+    return tmp_path_factory.mktemp("router") / "control"
+
+
+@pytest.fixture(scope="module")
+def hosts(control):
     with contextlib.ExitStack() as stack:
         middle, *ends = (stack.enter_context(namespace()) for _ in range(3))
         for link, host in enumerate(ends):
@@ -47,8 +55,8 @@ def hosts():
                 f"ip route add default via 10.0.{link}.1",
             )
         ports = [f"--vdev=net_af_packet{link},iface=link{link}" for link in range(2)]
-        config = dp.ROOT / "scenarios/click/router-with-arp.click"
-        router = stack.enter_context(background(*inside(middle, dp.DP, "--fuse=off", *ports, config, "MTU1=1200")))
+        flags = ["--fuse=off", "-R", "-u", control, "MTU1=1200"]
+        router = stack.enter_context(background(*inside(middle, dp.DP, *ports, *flags, CONFIG)))
         assert any(" 1 received" in output(ends[0], "ping -c1 -W1 10.0.0.1") for _ in range(60))
         yield ends
     assert router.returncode == 0
@@ -78,3 +86,15 @@ def test_tcp_finds_the_narrow_link_and_arrives_whole(hosts):
         sent = subprocess.check_output(inside(hosts[0], sys.executable, "-c", CLIENT), text=True)
         assert server.stdout.readline() == sent
     assert "mtu 1200" in output(hosts[0], "ip route get 10.0.1.2")
+
+
+def test_no_ping_is_lost_to_new_routes_or_a_new_configuration(hosts, control):
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(str(control))
+        client = Client(connection)
+        with background(*inside(hosts[0], "ping", "-n", "-c300", "-i0.003", "-W20", "10.0.1.2")) as ping:
+            for _ in range(5):
+                assert all(ping.stdout.readline() for _ in range(10))
+                assert client.ask("WRITE routes.add 10.0.1.2/32 1\n") == 200
+                assert client.replace(CONFIG.read_text()) == 200
+            assert "300 packets transmitted, 300 received" in ping.stdout.read()
