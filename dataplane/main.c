@@ -61,7 +61,7 @@ static bool run(const struct command *command, struct router **router, GError **
     scheduler_catch_signals();
     if (!router_start(*router, NULL, error))
         return false;
-    if (!command->quit)
+    if (!command->quit && (*router)->count)
         *router = scheduler_run(*router);
     if (options.cycles && !command->handlers && !print_handlers(*router, (char *[]){"cycles", NULL}, error))
         return false;

@@ -13,7 +13,7 @@ const char *skip_comment(const char *text)
     if (text[0] != '/')
         return text;
     if (text[1] == '/')
-        return strchrnul(text, '\n');
+        return text + strcspn(text, "\r\n");
     if (text[1] != '*')
         return text;
     for (text += 2; *text; text++)
@@ -58,7 +58,7 @@ unsigned count_lines(const char *start, const char *end)
 {
     unsigned lines = 0;
     for (; start < end; start++)
-        lines += *start == '\n';
+        lines += *start == '\n' || (*start == '\r' && start[1] != '\n');
     return lines;
 }
 

@@ -74,6 +74,7 @@ static void errors_name_their_place(void **state)
         {"A;\n/* B", "test:2: this comment has no closing"},
         {"# a comment", "comments start with '//'"},
         {"{ A -> B", "'}' to close the compound element of line 1"},
+        {"// old Mac line ends\rA;\r\n\rC", "test:4: 'C' is neither"},
         {"A }", "expected an element, not '}'"},
         {"A [0,1] -> [0,1] B", "takes '=>'"},
         {"A [0,1] => [0-2] B", "2 outputs cannot be paired with 3 inputs"},
