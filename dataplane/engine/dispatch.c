@@ -1,4 +1,5 @@
 /* Sends on a batch whose packets left a pass by different exits. */
+#include "engine/internal.h"
 #include "engine/kernel.h"
 
 enum { ROOM_STEP = 128 };
@@ -25,10 +26,19 @@ static void leave(struct element *const *members, uint64_t exit, struct rte_mbuf
         element->class->slow(element, port, mbufs[0]);
     else if (verdict == NO_ROOM)
         retry_with_room(element, port, mbufs[0]);
-    else if (verdict <= FIRST_REJECT)
-        element_reject(element, FIRST_REJECT - verdict, mbufs, count);
     else if (verdict <= FIRST_DROP)
         element_drop(element, FIRST_DROP - verdict, mbufs, count);
+}
+
+/* Packets that are rejected for different reasons share a path, so they must share an exit to keep their order. */
+static uint64_t count_rejection(struct element *const *members, uint64_t exit)
+{
+    struct element *element = members[exit >> 56];
+    int reason = FIRST_REJECT - (int)exit;
+    if (element->outputs < 2)
+        return pass_exit(exit >> 56, 0, DROP(reason));
+    element->private->tallies[this_worker->index].rejected[reason]++;
+    return pass_exit(exit >> 56, 0, 1);
 }
 
 /* Each exit's packets go on together and in order. An exit that interrupted the pass is the last detour and the only
@@ -37,7 +47,15 @@ void pass_dispatch(struct element *const *members, uint64_t usual, struct rte_mb
                    struct detour *detours, unsigned detour_count)
 {
     struct rte_mbuf *group[BATCH_MAX];
-    unsigned size = 0;
+    unsigned size = 0, kept = 0;
+    for (unsigned i = 0; i < detour_count; i++) {
+        detours[kept] = detours[i];
+        if ((int)detours[i].exit <= FIRST_REJECT)
+            detours[kept].exit = count_rejection(members, detours[i].exit);
+        kept += detours[kept].exit != usual;
+    }
+    detour_count = kept;
+
     for (unsigned i = 0, next = 0; i < count; i++) {
         bool detoured = next < detour_count && detours[next].index == i;
         group[size] = mbufs[i];

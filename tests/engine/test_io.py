@@ -22,7 +22,10 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 def in_namespace(folder, script, config, *flags):
     (folder / "io.click").write_text(config)
     command = ["unshare", "--net", "sh", "-ec", f'{VETH}\n{script}\nexec "$@"', "sh", DP, "io.click", *flags]
-    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=60)
+    # DPDK's AF_XDP driver does not free its umem when a port closes.
+    (folder / "leaks").write_text("leak:xsk_umem__create\n")
+    environment = os.environ | {"LSAN_OPTIONS": "suppressions=leaks"}
+    result = subprocess.run(command, env=environment, cwd=folder, capture_output=True, text=True, timeout=60)
     assert result.returncode == 0, result.stderr
     return result.stdout
 

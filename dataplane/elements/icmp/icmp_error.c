@@ -48,7 +48,7 @@ static unsigned reverse_route(const uint8_t *route, uint8_t out[ROUTE_MAX])
     if (!hops)
         return 0;
     memcpy(out, (uint8_t[]){1, route[0], 3 + 4 * hops, 4}, 4);
-    for (unsigned i = 0; i < hops; i++)
+    for (unsigned i = 0; i < ROUTE_MAX / 4 - 1 && i < hops; i++)
         memcpy(out + 4 + 4 * i, route + 3 + 4 * (hops - 1 - i), 4);
     return 4 + 4 * hops;
 }
