@@ -43,7 +43,7 @@ measures:
   capacity: {duration: 1s}
 
 figures:
-  - {name: capacity, kind: bars, title: "Capacity on one core, with 64-byte frames in 60,000 flows.", metric: mpps, x: job, series: dataplane, width: acm-wide}
+  - {name: capacity, kind: bars, title: "Capacity on one core, with 64-byte frames in 60,000 flows.", metric: mpps, x: job, series: dataplane, values: true, width: acm-wide}
   - {name: speedup, kind: bars, title: Capacity as a multiple of VPP's., metric: mpps, x: job, series: dataplane, relative_to: {dataplane: vpp}, width: acm-wide}
 
 expect:

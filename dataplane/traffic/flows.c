@@ -55,13 +55,17 @@ void flow_set_init(struct flow_set *set, const struct traffic_spec *spec, const 
     *set = (struct flow_set){spec, space, shapes, reverse, .next_number = first, .number_step = step};
     for (unsigned i = 0; i < spec->lengths->len; i++)
         set->longest = MAX(set->longest, g_array_index(spec->lengths, unsigned, i));
-    set->plain = !spec->ipv6 && !shapes->by_protocol[true] && shapes->count == 1 && set->longest <= SHAPE_ALIGNMENT;
+    /* Rules that are all UDP take the fast path too. */
+    bool any_tcp = false;
+    for (unsigned i = 0; i < space->rules->len; i++)
+        any_tcp |= g_array_index(space->rules, struct tuple_rule, i).tcp;
+    set->plain = !spec->ipv6 && !any_tcp && shapes->count == 1 && set->longest <= SHAPE_ALIGNMENT;
 
     set->table_bytes = RTE_ALIGN_CEIL(count * entry_bytes(spec->ipv6), RTE_PGSIZE_2M);
     set->table = g_aligned_alloc(1, set->table_bytes, RTE_PGSIZE_2M);
     madvise(set->table, set->table_bytes, MADV_HUGEPAGE);
     set->is_tcp = spec->rules ? g_new(uint8_t, count) : NULL;
-    set->tcp_sequence = shapes->by_protocol[true] ? g_new(uint32_t, count) : NULL;
+    set->tcp_sequence = any_tcp ? g_new(uint32_t, count) : NULL;
     for (unsigned i = 0; i < count; i++)
         start_flow(set, i);
 
