@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from weir.model import document, duration, references, settings
 from weir.model.document import Table, refuse
@@ -115,6 +115,7 @@ def load_plan(path: Path, scratch: Path, changes: Sequence[str] = (), quick: boo
         settings.apply(data, change)
     sweep = _sweep(data, context)
     known = {name: [*declared.factors.get(name, ()), *levels] for name, levels in sweep.factors.items()}
+    known.setdefault("testbed", list(get_args(Setup.model_fields["testbed"].annotation)))
     references.check_sweep(sweep, data, known)
     plan = Plan(path, sweep, list(_cases(sweep, data, known, context["folder"], scratch)), data, quick)
     if not plan.cases:
@@ -139,6 +140,11 @@ def _choose_levels(factors: Table, name: str, levels: Any, declared: Sweep) -> N
         factors[name] = chosen
 
 
+def _with_testbed(levels: Mapping[str, Level], data: Table) -> dict[str, Level]:
+    """`when`, `cases` and `exclude` may name the testbed as if it were a factor."""
+    return {"testbed": str(data.get("testbed", Setup.model_fields["testbed"].default)).lower(), **levels}
+
+
 def _combinations(sweep: Sweep, data: Table) -> list[dict[str, Level]]:
     if (count := math.prod(map(len, sweep.factors.values()))) > MAX_COMBINATIONS:
         raise refuse(data, ("factors",), f"{count:,} combinations; the limit is {MAX_COMBINATIONS:,}")
@@ -146,8 +152,8 @@ def _combinations(sweep: Sweep, data: Table) -> list[dict[str, Level]]:
     chosen = [
         levels
         for levels in everything
-        if (not sweep.cases or any(matches(levels, wanted) for wanted in sweep.cases))
-        and not any(matches(levels, unwanted) for unwanted in sweep.exclude)
+        if (not sweep.cases or any(matches(_with_testbed(levels, data), wanted) for wanted in sweep.cases))
+        and not any(matches(_with_testbed(levels, data), unwanted) for unwanted in sweep.exclude)
     ]
     if len(chosen) > MAX_CASES:
         raise refuse(data, ("factors",), f"{len(chosen):,} cases; the limit is {MAX_CASES:,}")
@@ -161,9 +167,10 @@ def _cases(sweep: Sweep, data: Table, known: Mapping[str, list[Level]], folder: 
         values: dict[str, Any] = {**sweep.variables, **levels, "here": str(folder), "prepared": ""}
         for name, level in levels.items():
             values |= {f"{name}.{key}": value for key, value in sweep.factors[name][level].items()}
-        steps = Template(levels, values, known).fill(setup_data.only(["prepare"]), data.place)
+        chosen = _with_testbed(levels, data)
+        steps = Template(chosen, values, known).fill(setup_data.only(["prepare"]), data.place)
         prepared = scratch / hashlib.sha256(repr(steps).encode()).hexdigest()[:12]
-        written = Template(levels, values | {"prepared": str(prepared)}, known, used).fill(setup_data, data.place)
+        written = Template(chosen, values | {"prepared": str(prepared)}, known, used).fill(setup_data, data.place)
         setup = document.validate(Setup, written, {"folder": folder, "prepared": prepared})
         references.check_setup(setup, written)
         yield Case(levels, setup, folder, prepared, written)

@@ -1,0 +1,81 @@
+#include "splitbox/party.h"
+
+/* The outputs go to the peers in the order of their numbers. The client's first is for the packets that pass. */
+static unsigned output_to(const struct party *party, unsigned peer)
+{
+    unsigned role = party->role->number;
+    return role == ENTRY ? peer - 1 : role == CLIENT && peer == ENTRY ? 1 : peer;
+}
+
+void party_queue(struct party *party, unsigned output, struct rte_mbuf *mbuf)
+{
+    g_ptr_array_add(party_local(party)->outbox[output], mbuf);
+}
+
+static void queue_message(struct party *party, unsigned peer, struct rte_mbuf *mbuf)
+{
+    struct party_local *local = party_local(party);
+    local->messages[peer]++;
+    local->bytes[peer] += mbuf->data_len;
+    party_queue(party, output_to(party, peer), mbuf);
+}
+
+void party_greet(struct party *party, unsigned peer, const struct greeting *greeting)
+{
+    struct rte_mbuf *mbuf = packet_new(greeting, sizeof *greeting);
+    if (mbuf)
+        queue_message(party, peer, mbuf);
+}
+
+void party_send(struct generation *generation, unsigned peer, enum message_kind kind, struct rte_mbuf *mbuf)
+{
+    struct channel *channel = &generation->channels[peer];
+    struct packet p = packet_open(mbuf);
+    uint32_t length = p.length;
+    packet_clear(&p);
+    packet_append(&p, channel_tag_bytes(channel));
+    channel_seal(channel, kind, packet_prepend(&p, sizeof(struct envelope)), length);
+    queue_message(generation->party, peer, packet_close(&p));
+}
+
+void party_post(struct generation *generation, unsigned peer, enum message_kind kind, const void *head,
+                size_t head_length, const void *rest, size_t rest_length)
+{
+    struct channel *channel = &generation->channels[peer];
+    size_t length = head_length + rest_length;
+    struct rte_mbuf *mbuf =
+        channel->current ? packet_new(NULL, sizeof(struct envelope) + length + channel_tag_bytes(channel)) : NULL;
+    if (unlikely(!mbuf))
+        return;
+    struct envelope *envelope = rte_pktmbuf_mtod(mbuf, struct envelope *);
+    memcpy(mempcpy(envelope + 1, head, head_length), rest, rest_length);
+    channel_seal(channel, kind, envelope, length);
+    queue_message(generation->party, peer, mbuf);
+}
+
+void party_post_tokens(struct generation *generation, uint64_t epoch, uint64_t number, const uint64_t *tokens,
+                       unsigned records, unsigned each)
+{
+    unsigned total = records * each, most = (party_room(generation->party) - sizeof(struct token_run)) / sizeof *tokens;
+    for (unsigned done = 0; done < total; done += most) {
+        struct token_run run = {epoch, number + done / each, done % each};
+        for (unsigned i = 0; i < generation->bundle->processors; i++)
+            party_post(generation, PROCESSOR + i, MESSAGE_TOKENS, &run, sizeof run, tokens + done,
+                       MIN(most, total - done) * sizeof *tokens);
+    }
+}
+
+void party_flush(struct party *party)
+{
+    struct party_local *local = party_local(party);
+    for (unsigned output = 0; output < party->element->outputs; output++) {
+        GPtrArray *outbox = local->outbox[output];
+        while (outbox->len) {
+            struct rte_mbuf *mbufs[BATCH_MAX];
+            unsigned count = MIN(outbox->len, BATCH_MAX);
+            memcpy(mbufs, outbox->pdata, count * sizeof *mbufs);
+            g_ptr_array_remove_range(outbox, 0, count);
+            element_push(party->element, output, mbufs, count);
+        }
+    }
+}

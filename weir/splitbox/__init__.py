@@ -1,0 +1,1 @@
+"""Compiles a policy into one bundle for each of SplitBox's parties."""
