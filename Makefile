@@ -37,7 +37,7 @@ lint-python: .venv/check.stamp
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	PATH="$(CURDIR)/$(BIN):$$PATH" ansible-lint --offline -q playbooks
+	PATH="$(CURDIR)/$(BIN):$$PATH" ANSIBLE_LIBRARY=playbooks/library ansible-lint --offline -q playbooks
 
 sanitized: .venv/check.stamp
 	@tools/build-dataplane build/sanitized build/sanitized/install -Dtests=true -Dwerror=true \

@@ -21,7 +21,7 @@ struct handler {
     const struct arg *arg; /* for FIELD */
     bool parameter;        /* the read takes one */
     bool raw;              /* the text is data: no newline is added to it or trimmed from it */
-    bool acts; /* the read changes something, so a READONLY socket refuses it */
+    bool acts;             /* the read changes something, so a READONLY socket refuses it */
 };
 
 #define HANDLERS(...) .handlers = LIST(struct handler, __VA_ARGS__)

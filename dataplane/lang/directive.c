@@ -73,12 +73,20 @@ static bool include(struct parser *parser, const char *quoted_name, const char *
     return text && parse_file(parser, text, path, error);
 }
 
+static bool find_parameter(void *parameters, const char *name, bool call, char **value, GError **error)
+{
+    *value = call ? NULL : g_strdup(g_hash_table_lookup(parameters, name));
+    return true;
+}
+
 static bool require(struct parser *parser, const struct argument *argument, GError **error)
 {
     const char *rest = argument->text;
     g_autofree char *kind = shift_word(&rest);
-    if (!strcmp(kind, "library") && *rest)
-        return include(parser, rest, argument->place.file, error);
+    if (!strcmp(kind, "library") && *rest) {
+        g_autofree char *name = expand(rest, &(struct expander){find_parameter, parser->parameters}, error);
+        return name && include(parser, name, argument->place.file, error);
+    }
     if (strcmp(argument->text, "compact_config") != 0)
         return fail(error, "cannot provide '%.80s': Click's packages do not load here, only 'library FILE'",
                     argument->text);

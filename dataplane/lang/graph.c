@@ -62,6 +62,7 @@ struct graph *graph_parse(const char *text, const char *file, const char *const 
     g_autoptr(GPtrArray) bodies = g_ptr_array_new_with_free_func(body_free);
     g_autoptr(GPtrArray) definitions = g_ptr_array_new_with_free_func(g_free);
     struct parser parser = {
+        .parameters = graph->globals,
         .tunnel = {-1, -1},
         .text_budget = MAX_TEXT - MIN(strlen(text), MAX_TEXT),
         .primitives = primitives,

@@ -41,6 +41,7 @@ struct definition {
 };
 
 struct parser {
+    GHashTable *parameters; /* from the command line */
     struct scanner scanner;
     struct body *body;
     int tunnel[2]; /* the nodes that `input` and `output` mean here, or -1 */

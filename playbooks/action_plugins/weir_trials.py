@@ -4,6 +4,7 @@ import json
 import os
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
@@ -11,17 +12,18 @@ from ansible.utils.vars import load_extra_vars
 
 from weir.agent import Connection
 from weir.loop import playbook
+from weir.loop.request import Request
 from weir.loop.status import Progress, Status
 from weir.model.errors import WeirError
 
 display = Display()
 
 
-class ActionModule(ActionBase):
+class ActionModule(ActionBase):  # type: ignore[misc]  # Ansible ships no types
     _requires_connection = False
     _VALID_ARGS = frozenset({"check_only"})
 
-    def run(self, tmp=None, task_vars=None):
+    def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         request = None
         try:
             extra = self._plain({name: task_vars[name] for name in load_extra_vars(self._loader)})
@@ -32,14 +34,14 @@ class ActionModule(ActionBase):
             status = self._execute(request, task_vars)
         except WeirError as error:
             status = Status(exit_code=error.exit_code, error=str(error))
-            status.write(request and request.status)
+            status.write(request.status if request else None)
         if status.text:
             display.display(status.text)
         if status.exit_code:
             return {"failed": True, "msg": status.error or "a check failed", "exit_code": status.exit_code}
         return {"changed": True}
 
-    def _execute(self, request, task_vars):
+    def _execute(self, request: Request, task_vars: dict[str, Any]) -> Status:
         from weir.loop.run import Reachable, execute
 
         inventory = {}
@@ -55,5 +57,5 @@ class ActionModule(ActionBase):
             os._exit(status.exit_code or 0)  # nobody is left to take the result
         return status
 
-    def _plain(self, value):
+    def _plain(self, value: object) -> Any:
         return json.loads(json.dumps(self._templar.template(value), default=str))

@@ -2,9 +2,11 @@
 
 import json
 import os
+import subprocess
+import sys
 
 import pytest
-from dp import RELEASE, read, run, through, write_pcap
+from dp import RELEASE, ROOT, read, run, through, write_pcap
 
 
 @pytest.mark.parametrize(
@@ -103,3 +105,15 @@ def test_a_host_without_a_compiler_runs_unfused():
     assert (
         "cannot fuse" in run(FORWARD, "--vdev=net_null0", "--fuse=on", env={"WEIR_CC": os.devnull}, check=False).stderr
     )
+
+
+def test_a_parameter_can_name_a_library(tmp_path):
+    (tmp_path / "parts.click").write_text("elementclass Short { input -> Strip(2) -> output }")
+    assert through(
+        tmp_path, "Counter", [b"abc"], "PARTS=parts.click", extra="require(library $PARTS); Idle -> Short -> Idle"
+    ).frames == [b"abc"]
+
+
+def test_the_element_reference_is_current():
+    made = subprocess.check_output([sys.executable, ROOT / "tools/element-reference", RELEASE], text=True)
+    assert made == (ROOT / "docs/elements.md").read_text(), "run `make docs`"

@@ -32,7 +32,8 @@ def in_namespace(folder, script, config, *flags):
 
 def loop(out, back, frames):
     """Sends once the link has had time to come up, and ends when all frames are back."""
-    return f"""source :: FromDump(in.pcap, ACTIVE false) -> {out}; Script(wait 0.3, write source.active true, wait 20, stop);
+    return f"""source :: FromDump(in.pcap, ACTIVE false) -> {out};
+        Script(wait 0.3, write source.active true, wait 20, stop);
         {back} -> Counter(COUNT_CALL {len(frames)} stop) -> ToDump(out.pcap)"""
 
 
@@ -61,9 +62,11 @@ def test_kernel_paths_carry_frames_intact(tmp_path, back, vdev):
 def test_a_checksum_left_to_the_nic_is_finished_and_refusals_are_named(tmp_path):
     sender = """ip addr add 10.0.0.1/24 dev a; ip neigh add 10.0.0.2 lladdr 02:00:00:00:00:02 dev a
         ip link add name down type veth
-        timeout 30 bash -c 'until [ -s out.pcap ]; do echo hi >/dev/udp/10.0.0.2/9; sleep .1; done' &"""
+        timeout 30 bash -c 'until [ -s out.pcap ]
+        do echo hi >/dev/udp/10.0.0.2/9; sleep .1; done' &"""
     config = """FromDevice(b) -> Counter(COUNT_CALL 1 stop) -> ToDump(out.pcap);
-        InfiniteSource(LENGTH 2000, LIMIT 1) -> long :: ToDevice(a); InfiniteSource(LIMIT 1) -> down :: ToDevice(down)"""
+        InfiniteSource(LENGTH 2000, LIMIT 1) -> long :: ToDevice(a);
+        InfiniteSource(LIMIT 1) -> down :: ToDevice(down)"""
     drops = json.loads(in_namespace(tmp_path, sender, config, "-h", "stats"))["drops"]
     assert (drops["long"], drops["down"]) == ({"too long": 1}, {"link down": 1})
     received = Ether(read_pcap(tmp_path / "out.pcap")[0])
@@ -76,7 +79,8 @@ def test_jumbo_frames_cross_memif_in_segments(tmp_path):
     frames = [bytes(ETHER) + os.urandom(size) for size in (50, 2034, 2035, 8986, 50)]
     write_pcap(tmp_path / "in.pcap", frames)
     link = f"socket={tmp_path}/memif,socket-abstract=no"
-    receiver = f"FromDPDKDevice(0) -> Counter(COUNT_CALL {len(frames)} stop) -> ToDump(out.pcap); Script(print 'up', wait 30, stop)"
+    receiver = f"""FromDPDKDevice(0) -> Counter(COUNT_CALL {len(frames)} stop) -> ToDump(out.pcap);
+        Script(print 'up', wait 30, stop)"""
     with subprocess.Popen(
         [DP, "--vdev", f"net_memif0,role=server,{link}", "-e", receiver], cwd=tmp_path, stdout=subprocess.PIPE
     ) as server:
@@ -100,14 +104,16 @@ def test_a_port_without_a_peer_drops_as_link_down(tmp_path):
 def test_a_pipeliner_keeps_every_packet_and_the_order(tmp_path, threads):
     frames = [i.to_bytes(2) for i in range(3000)]
     write_pcap(tmp_path / "in.pcap", frames)
-    config = "FromDump(in.pcap, BURST 500) -> Pipeliner(2048, BLOCKING true) -> Counter(COUNT_CALL 3000 stop) -> ToDump(out.pcap)"
+    config = """FromDump(in.pcap, BURST 500) -> Pipeliner(2048, BLOCKING true)
+        -> Counter(COUNT_CALL 3000 stop) -> ToDump(out.pcap)"""
     run(config, "-j", threads, cwd=tmp_path)
     assert read_pcap(tmp_path / "out.pcap") == frames
 
 
 def test_the_plan_shows_thread_vectors_and_locks_only_where_needed():
     config = """in :: FromDPDKDevice(0) -> count :: Counter -> t :: Tee(3) -> ToDPDKDevice(0, MAXQUEUES 2);
-        t[1] -> dump :: ToDump(/dev/null); t[2] -> stage :: Pipeliner -> late :: ToDump(/dev/null); StaticThreadSched(stage 2)"""
+        t[1] -> dump :: ToDump(/dev/null); t[2] -> stage :: Pipeliner -> late :: ToDump(/dev/null);
+        StaticThreadSched(stage 2)"""
     plan = run(config, "--plan", "-j3", "--vdev=net_null0").stdout.splitlines()
     assert {
         "  thread 0 sends on queue 0, under a lock",

@@ -68,7 +68,8 @@ def test_nested_routes_survive_any_order_of_changes(tmp_path, lookup, bits, show
 
 def test_the_bgp_table_agrees_with_a_plain_search(tmp_path, test_data):
     path = test_data / "routes/ipasn_20140513.dat.gz"
-    rows = [line.replace("/", " ").split() for line in gzip.open(path, "rt") if not line.startswith(";")]
+    lines = gzip.decompress(path.read_bytes()).decode().splitlines()
+    rows = [line.replace("/", " ").split() for line in lines if line[0] != ";"]
     routes = {
         (int.from_bytes(bytes(map(int, ip.split(".")))), int(length)): int(origin) % 4 for ip, length, origin in rows
     }
