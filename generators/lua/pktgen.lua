@@ -59,7 +59,23 @@ local function set_tick(seconds)
 end
 
 local function set_range(port, name, field)
-  for _, key in ipairs({"start", "min", "max", "inc"}) do pktgen.range[name](port, key, field[key]) end
+  for _, key in ipairs({"start", "min", "max"}) do pktgen.range[name](port, key, field[key]) end
+  pktgen.range[name](port, "inc", name:find("_ip$") and "0.0.0.0" or name:find("_mac$") and field.inc or 0)
+end
+
+-- A range steps on from the last frame that the tool built, at first its default one, which would give extra flows
+-- and replies that match none. A field without a step takes its start, so one frame is sent before the steps are set.
+local function set_steps()
+  local deadline = now() + job.link_wait_s
+  pktgen.set("all", "count", 1)
+  for _, port in ipairs(job.senders) do pktgen.start(tostring(port)) end
+  while sending() do
+    assert(now() < deadline, "it cannot send")
+    pktgen.delay(1)
+  end
+  for index, stream in ipairs(job.streams) do
+    for name, field in pairs(stream) do pktgen.range[name](tostring(job.senders[index]), "inc", field.inc) end
+  end
 end
 
 local function open(given)
@@ -92,7 +108,8 @@ local function open(given)
   local schedule = pktgen.portInfo("0")[0].info.tx_debug
   hz = schedule.tx_cycles * schedule.tx_pps
   set_tick(IDLE_S)
-  wait_until(now() + 0.02)
+  set_steps()
+  wait_until(now() + 0.05)
   return {version = pktgen.info.Pktgen_Version, dpdk = pktgen.info.DPDK_Version, tsc_hz = hz}
 end
 

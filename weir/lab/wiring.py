@@ -47,7 +47,7 @@ def _configuration(ours: list[End], marks: Mapping[End, str]) -> str:
     lines = []
     for number, end in enumerate(ours):
         frame = (HEADER + marks[end]).ljust(120, "0")
-        lines.append(f"RatedSource(\\<{frame}>, RATE 50) -> ToDPDKDevice({number});")
+        lines.append(f"mark{number} :: RatedSource(\\<{frame}>, RATE 50, ACTIVE false) -> ToDPDKDevice({number});")
         patterns = ", ".join(f"12/88b5{mark}" for mark in marks.values())
         lines.append(f"FromDPDKDevice({number}) -> port{number} :: Classifier({patterns}, -);")
         lines += [
@@ -69,6 +69,9 @@ def _miswired(lab: Lab, sites: Mapping[str, Site], wait_s: float) -> list[str]:
             stack.callback(process.stop)
             stack.callback(control.close)
             readers |= {end: (control, number) for number, end in enumerate(ours)}
+        # While DPDK opens an af_packet port, its socket hears every interface. So none sends until all are open.
+        for control, number in readers.values():
+            control.write(f"mark{number}.active", "true")
 
         def heard(end: End) -> list[End]:
             control, number = readers[end]
