@@ -18,7 +18,7 @@ from weir.analysis.tables import checks_table, declared_estimates, declared_tabl
 from weir.model.figure import Figure
 from weir.model.run_folder import RunError
 
-SECTIONS: tuple[str, ...] = ()
+SECTIONS: tuple[str, ...] = ("weir.fingerprint.report:section",)
 """Other packages' parts of the report: each is `module:function`, which takes a Run and returns a Section or None."""
 
 _PAGE_ROWS = 500

@@ -110,6 +110,7 @@ class Blocks:
     @contextmanager
     def _observed(self, case: Case, repeat: int) -> Iterator[Rig]:
         with stage.running(case, self.testbed) as rig:
+            rig.observers = self.observers
             for observer in self.observers:
                 observer.started(case.levels, repeat, rig.devices, rig.generator)
             try:

@@ -6,21 +6,26 @@ from typing import Protocol
 
 from weir.agent import Host
 from weir.devices import Device
-from weir.generators import Generator
-from weir.model.run import Level
+from weir.generators import Generator, Load
+from weir.model.run import Level, Trial
 from weir.model.run_folder import RunFolder
+from weir.model.scenario import Telemetry
 
-OBSERVERS: list[str] = []
-"""Each as `module:Class`. The class is called with the hosts, the run folder and the sampling interval."""
+OBSERVERS = ["weir.loop.telemetry:Recorder"]
+"""Each as `module:Class`. The class is called with the hosts, the run folder and the scenario's `telemetry`."""
 
 
 class Observer(Protocol):
-    """Trials are stamped with the controller's clock, and `host.call("clock")` reads a host's."""
-
     def started(
         self, levels: Mapping[str, Level], repeat: int, devices: Mapping[str, Device], generator: Generator | None
     ) -> None:
         """A case's roles are running and warm. `host.started` lists all their processes, the generator's too."""
+
+    def trial_begins(self, load: Load) -> None:
+        """No frame is on its way yet."""
+
+    def trial_ended(self, trial: Trial) -> None:
+        """It may have failed. It is stored next, with any details that are added here."""
 
     def stopping(self) -> None:
         """They are about to end."""
@@ -29,5 +34,5 @@ class Observer(Protocol):
         """The run has ended, in whatever way, and the report comes next. A host may have been lost."""
 
 
-def start(hosts: Mapping[str, Host], folder: RunFolder, interval: float) -> list[Observer]:
-    return [resolve_name(name)(hosts, folder, interval) for name in OBSERVERS]
+def start(hosts: Mapping[str, Host], folder: RunFolder, settings: Telemetry) -> list[Observer]:
+    return [resolve_name(name)(hosts, folder, settings) for name in OBSERVERS]

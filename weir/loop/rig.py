@@ -4,7 +4,7 @@ import contextlib
 import re
 import shlex
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from weir.agent import facts
 from weir.devices import Counters, Device
 from weir.generators import Counts, Generator, Load
 from weir.loop import readings
+from weir.loop.observers import Observer
 from weir.loop.script import Script
 from weir.model.errors import TestbedError
 from weir.model.measure import Observe, Sampled
@@ -38,6 +39,7 @@ class Rig:
         self.devices = dict(devices)
         self.absent = {name for name, device in devices.items() if not device.role.autostart}
         """Roles that are meant not to answer."""
+        self.observers: Sequence[Observer] = ()
         self.restarted: set[str] = set()
         self._sites = {name: device.site for name, device in devices.items()}
         if generator and not generator.inside_device:
@@ -53,8 +55,12 @@ class Rig:
         """Counters are read only while no frame is on its way. A failure gives an invalid trial, marked `fatal`."""
         time.sleep(rest)
         started_at, clock = time.time(), time.monotonic()
+        observing: Sequence[Observer] = ()
         try:
             before = self._snapshot()
+            observing = self.observers
+            for observer in observing:
+                observer.trial_begins(load)
             started_at, clock = time.time(), time.monotonic()
             script = Script(self, sampled) if sampled else None
             counts = self._drive(load, script, before)
@@ -65,6 +71,8 @@ class Rig:
             trial = Trial(measure="", intended_pps=load.pps, offered=0, received=0, duration_s=time.monotonic() - clock)
             trial.valid, trial.reason, trial.details = False, str(self.root_cause(error)), {"fatal": True}
         trial.started_at = started_at
+        for observer in observing:
+            observer.trial_ended(trial)
         return trial
 
     def check_alive(self) -> None:

@@ -155,7 +155,7 @@ class _Run:
 
     def _run_blocks(self, plan: Plan, jobs: Sequence[Job], testbed: Testbed, journal: Journal) -> None:
         telemetry = plan.sweep.telemetry
-        watching = observers.start(testbed.hosts, journal.folder, telemetry.interval) if telemetry.enabled else []
+        watching = observers.start(testbed.hosts, journal.folder, telemetry) if telemetry.enabled else []
         deadline = self.request.started_at + QUICK_LIMIT_S if plan.quick else float("inf")
         blocks = Blocks(plan, jobs, testbed, journal, self.progress, watching, deadline)
         try:

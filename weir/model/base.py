@@ -64,6 +64,7 @@ _NUMBER_OR_TEXT = WithJsonSchema({"type": ["number", "string"]})
 Seconds = Annotated[float, Field(gt=0), BeforeValidator(_seconds), _NUMBER_OR_TEXT]
 Offset = Annotated[float, Field(ge=0), BeforeValidator(_seconds), _NUMBER_OR_TEXT]
 Ratio = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_ratio), _NUMBER_OR_TEXT]
+CoreShare = Annotated[float, Field(ge=0.01, le=1024), BeforeValidator(_ratio), _NUMBER_OR_TEXT]
 PacketRate = Annotated[float, Field(gt=0), BeforeValidator(packet_rate), _NUMBER_OR_TEXT]
 BitRate = Annotated[float, Field(gt=0), BeforeValidator(_bit_rate), _NUMBER_OR_TEXT]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=40)]

@@ -67,17 +67,17 @@ for _tag, (_pattern, _) in _SCALARS.items():
     _Loader.add_implicit_resolver(f"weir:{_tag}", re.compile(f"(?:{_pattern})$"), None)
 
 
-def read(path: Path) -> Table:
+def read(path: Path, what: str = "a scenario", keys: str = "`dut`, `traffic` and `measures`") -> Table:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
     if len(data) > MAX_BYTES:
-        raise BadInput(f"{path}: a scenario is at most {MAX_BYTES >> 20} MiB; keep large inputs in files of their own")
+        raise BadInput(f"{path}: {what} is at most {MAX_BYTES >> 20} MiB; keep large inputs in files of their own")
     document = parse(data, str(path))
     if not isinstance(document, Table):
-        raise BadInput(f"{path}:1: a scenario is a mapping with keys such as `dut`, `traffic` and `measures`")
+        raise BadInput(f"{path}:1: {what} is a mapping with keys such as {keys}")
     return document.only([key for key, value in document.items() if value is not None])  # a section commented out
 
 

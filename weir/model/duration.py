@@ -35,7 +35,7 @@ def measure_seconds(measure: Measure, pause: float) -> float:
     each = measure.duration + pause
     match measure:
         case Capacity():
-            return each * measure.trials
+            return each * (measure.trials + measure.paced)
         case Search():
             finals = sum(total / final * (final + pause) for final, total in _all_durations(measure))
             return min(measure.timeout, 1.3 * finals + 8 * (min(measure.duration, 1) + pause))

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from weir.model.base import BitRate, Model
 from weir.model.errors import BadInput, suggestion
 
-TOOLS = ("moongen", "pktgen", "fastclick", "vpp", "testpmd", "iozone")
+TOOLS = ("moongen", "pktgen", "fastclick", "vpp", "testpmd", "iozone", "fio", "stress_ng")
 ROLES = ("generator", "dut")
 """The inventory groups that say what a host does."""
 MAX_CPU = 8191

@@ -67,6 +67,8 @@ class Capacity(Measure):
     kind: Literal["capacity"] = "capacity"
     trials: int = Field(1, ge=1, le=1000)
     """For each start of the device."""
+    paced: bool = False
+    """On `replay`, offers a set load above a flood's rate, so that the work of pacing and timing frames counts too."""
 
 
 class Goal(Model):

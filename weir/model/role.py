@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from weir.model.base import LocalFile, Model, Name, Scalar, Seconds
+from weir.model.base import CoreShare, LocalFile, Model, Name, Scalar, Seconds
 from weir.model.figure import Levels, Names
 from weir.model.template import as_text
 
@@ -60,6 +60,8 @@ class Placed(Model):
     """How many cores it has to itself. With 0 it is not pinned. A case that needs more than there are is skipped."""
     cpus: list[Annotated[int, Field(ge=0)]] = []
     """Exactly these CPUs, instead of `cores`."""
+    node: int | None = Field(None, ge=0)
+    """The NUMA node that its `cores` are taken from."""
     share: Name | None = None
     """Runs on the cores of this other role."""
 
@@ -99,7 +101,13 @@ class Role(Placed, Conditional):
     env: dict[Name, Word] = {}
     """Environment variables."""
     wrapper: Words = []
-    """A command to run the program under, such as `numactl --membind 1`."""
+    """A command to run the program under, such as `chrt --fifo 1`."""
+    cpu_quota: CoreShare | None = None
+    """The CPU time that it may use, as in 50% of a core. It needs root, and cgroups with the `cpu` controller."""
+    cpu_period: Annotated[Seconds, Field(ge=0.001, le=1)] = 0.1
+    """The time over which the quota is counted."""
+    memory_node: int | None = Field(None, ge=0)
+    """The NUMA node of its memory. By default that of `node`. It needs numactl."""
     threads: int | None = Field(None, ge=1, le=1024)
     """By default one for each core."""
     hugepages: bool = False

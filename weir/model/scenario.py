@@ -41,8 +41,12 @@ class Telemetry(Model):
 
     enabled: bool = True
     """`telemetry: false` says the same."""
-    interval: Seconds = 0.1
+    interval: Annotated[Seconds, Field(ge=0.01)] = 0.1
     """The time between samples."""
+    intrusive: bool = False
+    """Takes every sample at a set load too, although that may cost frames and tail latency."""
+    figures: bool = False
+    """Draws the fingerprint and the resource graph in the report."""
 
     @model_validator(mode="before")
     @classmethod

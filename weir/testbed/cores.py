@@ -22,8 +22,16 @@ def usable_cpus(host: Host) -> list[int]:
     return sorted(host.cpus, key=lambda cpu: (rank[cpu], -cpu))
 
 
-def allocate(roles: Mapping[str, Placed], pool: list[int], host: str) -> dict[str, list[int]]:
-    """For the roles of one host."""
+def node_cpus(host: Host, node: int) -> list[int]:
+    if (cpus := host.facts.get("numa", {}).get(f"node{node}")) is None:
+        raise Skipped(f"it needs NUMA node {node}, which {host.name} does not have")
+    return cpu_list(cpus) if cpus else []
+
+
+def allocate(
+    roles: Mapping[str, Placed], pool: list[int], host: str, near: Mapping[str, list[int]] | None = None
+) -> dict[str, list[int]]:
+    """For the roles of one host. `near` has the CPUs of their NUMA node, for those that name one."""
     fixed = {cpu for role in roles.values() if not role.share for cpu in role.cpus}
     if absent := sorted(fixed - set(pool)):
         raise Skipped(f"it needs CPU {absent[0]}, which {host} does not offer")
@@ -31,8 +39,15 @@ def allocate(roles: Mapping[str, Placed], pool: list[int], host: str) -> dict[st
     needed = len(fixed) + sum(role.cores for role in roles.values() if not (role.share or role.cpus))
     if needed > len(pool):
         raise Skipped(f"it needs {needed} cores on {host}, which has {len(pool)}")
+    chosen = {}
+    for name, role in roles.items():
+        if near and name in near and not (role.share or role.cpus):
+            chosen[name] = sorted([cpu for cpu in free if cpu in near[name]][: role.cores])
+            if len(chosen[name]) < role.cores:
+                raise Skipped(f"{name} needs {role.cores} free cores on NUMA node {role.node} of {host}")
+            free = [cpu for cpu in free if cpu not in chosen[name]]
     cpus = {
-        name: list(role.cpus) or sorted(free.pop(0) for _ in range(role.cores))
+        name: list(role.cpus) or chosen.get(name) or sorted(free.pop(0) for _ in range(role.cores))
         for name, role in roles.items()
         if not role.share
     }

@@ -12,7 +12,7 @@ from weir.model.errors import BadInput, suggestion
 from weir.model.inventory import End, Lab
 from weir.model.plan import Case
 from weir.model.role import GENERATOR, Link, Placed
-from weir.testbed import cores, links
+from weir.testbed import cores, links, tuning
 from weir.testbed.cores import Skipped
 
 ONE_HOST = ("replay", "local")
@@ -49,13 +49,15 @@ class Testbed:
         cpus: dict[str, list[int]] = {}
         # Namespace hosts on one machine may offer the same CPUs, which can be given away only once.
         pools = {name: (host.machine, self.pools[host.name]) for name, host in hosts.items()}
+        near = {name: cores.node_cpus(hosts[name], role.node) for name, role in roles.items() if role.node is not None}
         for one, host in hosts.items():
             here = {name: role for name, role in roles.items() if pools[name] == pools[one]}
-            cpus |= cores.allocate(here, self.pools[host.name], host.name)
+            cpus |= cores.allocate(here, self.pools[host.name], host.name, near)
         folder = str(next(self._starts))
         sites = {name: Site(name, hosts[name], cpus[name], folder=folder) for name in roles}
         for name, role in setup.cast.items():
-            sites[name] = replace(sites[name], hugepages=role.hugepages, extra_eal=role.eal, wrapper=role.wrapper)
+            wrapper = [*tuning.wrapper(hosts[name], role), *role.wrapper]
+            sites[name] = replace(sites[name], hugepages=role.hugepages, extra_eal=role.eal, wrapper=wrapper)
         return sites
 
     def sketch(self, case: Case) -> dict[str, Site]:
@@ -67,6 +69,8 @@ class Testbed:
     def build(self, case: Case, stack: ExitStack) -> dict[str, Site]:
         """Sites with their ports. What that makes on the hosts lasts as long as `stack`."""
         sites = self.place(case)
+        for name, role in case.setup.cast.items():
+            tuning.limit_cpu(sites[name], role, stack)
         self._wire(case, case.setup.wiring, sites, stack)
         return sites
 

@@ -1,0 +1,1 @@
+"""Places chains of functions on cores, so that each meets its SLA."""

@@ -1,0 +1,47 @@
+"""The command that plans where chains run."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from weir.cli import app
+from weir.cli._options import write_outputs
+
+
+@app.command()
+def allocate(
+    problem: Annotated[Path, typer.Argument(help="A YAML file with `profiles`, `hosts` and `chains`.")],
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", metavar="DIR", help="Write allocation.json and verify.yml here.")
+    ] = None,
+    earlier: Annotated[
+        Path | None, typer.Option("--from", metavar="DIR", help="Replan this allocation, with the fewest moves.")
+    ] = None,
+    seconds: Annotated[float, typer.Option(min=0, max=86400, help="How long to look for a better answer.")] = 5,
+) -> None:
+    """Place chains of functions on the fewest cores that meet their SLAs. Exit 1 if nothing fits."""
+    import yaml
+
+    from weir.analysis.run import Run
+    from weir.fingerprint.allocation import output, plan
+    from weir.fingerprint.allocation.problem import read_allocation, read_problem
+    from weir.fingerprint.allocation.profiles import Profiles
+    from weir.model.document import refuse
+
+    asked, written = read_problem(problem)
+    profiles = Profiles.of(Run(asked.profiles))
+    for name, chain in asked.chains.items():
+        if lack := profiles.lacking(chain):
+            raise refuse(written, ("chains", name, lack[0]), lack[1])
+    found = plan.allocate(asked, profiles, read_allocation(earlier) if earlier else None, seconds)
+    write_outputs(
+        lambda: f"{output.table(found)}\n",
+        (out and out / "allocation.json", lambda: found.model_dump_json(indent=1, exclude_none=True) + "\n"),
+        (
+            out and out / "verify.yml",
+            lambda: yaml.safe_dump(output.verification(found, asked, profiles), sort_keys=False),
+        ),
+    )
+    if out:
+        print(f"To verify it: weir run {out / 'verify.yml'}")
