@@ -37,7 +37,7 @@ static bool take_line(struct span *input, struct span *line)
 
 static void reset(struct http_stream *stream, enum phase phase)
 {
-    g_clear_pointer(&stream->head, g_byte_array_unref);
+    g_clear_pointer(&stream->copy, g_byte_array_unref);
     *stream = (struct http_stream){.phase = phase};
 }
 
@@ -51,7 +51,11 @@ static enum http_event give_up(struct http_stream *stream, struct span *input, e
 struct http_head http_current(const struct http_stream *stream)
 {
     struct http_head head = {0};
-    http_head_parse(stream->head->data, stream->head->len, &head);
+    http_head_parse(stream->head.bytes, stream->head.length, &head);
+    const uint8_t *start = stream->head.bytes + stream->notable_start;
+    const uint8_t *end = stream->head.bytes + MIN(stream->notable_end, stream->head.length);
+    start = MAX(start, head.fields.bytes);
+    head.notable = (struct span){start, MAX(end - start, 0)};
     return head;
 }
 
@@ -101,7 +105,7 @@ static enum phase frame_body(struct http_parser *parser, struct http_stream *str
     struct http_head head = http_current(stream);
     bool sized = false, unreadable = false;
     stream->count = 0;
-    for (struct span name, value; http_next_field(&head.fields, &name, &value);) {
+    for (struct span name, value; http_next_field(&head.notable, &name, &value);) {
         if (span_is(name, "Content-Length")) {
             int64_t length = read_length(value);
             unreadable |= length < 0 || (sized && (uint64_t)length != stream->count);
@@ -120,31 +124,62 @@ static enum phase frame_body(struct http_parser *parser, struct http_stream *str
     return unreadable ? UNFRAMED : stream->count ? SIZED_BODY : COMPLETE;
 }
 
+static void copy_head(struct http_stream *stream)
+{
+    stream->copy = g_byte_array_sized_new(MAX(stream->head.length, 1));
+    stream->head.bytes = g_byte_array_append(stream->copy, stream->head.bytes, stream->head.length)->data;
+}
+
+static void extend_head(struct http_stream *stream, const uint8_t *bytes, size_t length)
+{
+    if (stream->copy)
+        stream->head.bytes = g_byte_array_append(stream->copy, bytes, length)->data;
+    stream->head.length += length;
+}
+
+/* Looks at the field line that the head now ends with, and returns whether it is the blank one. */
+static bool note_line(struct http_stream *stream)
+{
+    struct span line = {stream->head.bytes + stream->count, stream->head.length - stream->count};
+    bool blank = line.bytes[*line.bytes == '\r'] == '\n';
+    if (line.length < 2 || line.bytes[line.length - 2] != '\r' || (*line.bytes <= ' ' && !blank)) {
+        stream->notable_start = 0;
+        stream->notable_end = HTTP_MAX_HEAD;
+    } else if (http_may_be_notable(line)) {
+        stream->notable_start = stream->notable_end ? stream->notable_start : stream->count;
+        stream->notable_end = MAX(stream->notable_end, stream->head.length);
+    }
+    return blank;
+}
+
 static enum http_event read_head(struct http_parser *parser, struct http_stream *stream, struct span *input)
 {
-    GByteArray *head = stream->head;
-    struct span line;
-    bool whole = take_line(input, &line);
-    size_t room = HTTP_MAX_HEAD - head->len;
-    g_byte_array_append(head, line.bytes, MIN(line.length, room));
-    if (stream->phase == START_LINE && !http_may_begin(head->data, head->len, false))
-        return give_up(stream, input, HTTP_MORE);
-    if (line.length > room) {
-        bool http = stream->phase == FIELDS || memchr(head->data, '/', 32);
-        return give_up(stream, input, http ? HTTP_TOO_LONG : HTTP_MORE);
-    }
-    if (!whole)
-        return HTTP_MORE;
-    bool last = head->data[stream->count + (head->data[stream->count] == '\r')] == '\n';
-    if (stream->phase == START_LINE) {
-        struct http_head parsed;
-        if (!http_head_parse(head->data, head->len, &parsed))
+    const struct span *head = &stream->head;
+    for (bool last = false; !last;) {
+        struct span line;
+        bool whole = take_line(input, &line);
+        size_t room = HTTP_MAX_HEAD - head->length;
+        extend_head(stream, line.bytes, MIN(line.length, room));
+        if (stream->phase == START_LINE && !http_may_begin(head->bytes, head->length, false))
             return give_up(stream, input, HTTP_MORE);
-        last = parsed.simple;
+        if (line.length > room) {
+            bool http = stream->phase == FIELDS || memchr(head->bytes, '/', 32);
+            return give_up(stream, input, http ? HTTP_TOO_LONG : HTTP_MORE);
+        }
+        if (!whole)
+            return HTTP_MORE;
+        struct http_head parsed;
+        if (stream->phase == FIELDS)
+            last = note_line(stream);
+        else if (http_head_parse(head->bytes, head->length, &parsed))
+            last = parsed.simple;
+        else
+            return give_up(stream, input, HTTP_MORE);
+        stream->count = head->length;
+        stream->phase = FIELDS;
     }
-    stream->count = head->len;
-    stream->phase = last ? frame_body(parser, stream) : FIELDS;
-    return last ? HTTP_HEAD : HTTP_MORE;
+    stream->phase = frame_body(parser, stream);
+    return HTTP_HEAD;
 }
 
 static enum http_event read_chunk_size(struct http_stream *stream, struct span *input)
@@ -184,7 +219,7 @@ static enum http_event step(struct http_parser *parser, struct http_stream *stre
         if (stream->phase == BETWEEN && g_ascii_isspace(*input->bytes)) {
             take(input, 1);
         } else if (http_may_begin(input->bytes, input->length, stream->phase == LOST)) {
-            stream->head = g_byte_array_sized_new(MIN(input->length, HTTP_FIRST_ROOM));
+            stream->head = (struct span){input->bytes, 0};
             stream->phase = START_LINE;
         } else {
             give_up(stream, input, HTTP_MORE);
@@ -230,6 +265,8 @@ enum http_event http_next(struct http_parser *parser, bool side, struct span *in
     enum http_event event = HTTP_MORE;
     while (event == HTTP_MORE && (input->length || stream->phase >= UNFRAMED))
         event = step(parser, stream, input, body);
+    if (event == HTTP_MORE && stream->head.bytes && !stream->copy)
+        copy_head(stream);
     return event;
 }
 
@@ -265,8 +302,8 @@ void http_export(const struct http_parser *parser, GByteArray *out)
         pack_number(out, stream->phase);
         pack_number(out, stream->coding);
         pack_number(out, stream->chunked);
-        if (stream->head) {
-            pack_bytes(out, stream->head->data, stream->head->len);
+        if (stream->head.bytes) {
+            pack_bytes(out, stream->head.bytes, stream->head.length);
             pack_number(out, stream->count);
         }
     }
@@ -284,7 +321,9 @@ void http_import(struct http_parser *parser, struct unpacker *in)
             continue;
         size_t length;
         const uint8_t *bytes = unpack_bytes(in, HTTP_MAX_HEAD, &length);
-        stream->head = g_byte_array_append(g_byte_array_new(), bytes, length);
+        stream->head = (struct span){bytes, length};
+        copy_head(stream);
+        stream->notable_end = HTTP_MAX_HEAD;
         stream->count = unpack_number(in, stream->phase <= FIELDS ? length : MAX_POSITION);
         in->failed |= stream->phase > START_LINE && !http_head_parse(bytes, length, &(struct http_head){0});
     }

@@ -9,8 +9,10 @@ enum { HTTP_MAX_HEAD = 1 << 16, HTTP_FIRST_ROOM = 2048 };
 enum http_coding { CODING_IDENTITY, CODING_GZIP, CODING_DEFLATE, CODING_OTHER };
 
 struct http_stream {
-    GByteArray *head; /* from a message's first byte until its end */
-    uint64_t count;   /* bytes left in the body or chunk; within a head, where the line began */
+    struct span head;                    /* from a message's first byte until its end */
+    GByteArray *copy;                    /* holds the head once its input is used up. Until then it is read in place */
+    uint64_t count;                      /* bytes left in the body or chunk; within a head, where the line began */
+    uint32_t notable_start, notable_end; /* in the head; see http_head. Zeros if there are no such fields */
     uint8_t phase;
     uint8_t coding; /* an enum http_coding */
     bool chunked;
@@ -32,7 +34,7 @@ enum http_event {
     HTTP_TOO_LONG,  /* the same for a head that is over the limit */
 };
 
-/* Consumes `input` up to the next event. Call it until HTTP_MORE. */
+/* Consumes `input` up to the next event. Call it until HTTP_MORE, and keep the input until then. */
 enum http_event http_next(struct http_parser *parser, bool side, struct span *input, struct span *body);
 /* Passes over lost bytes. Returns whether the message goes on. */
 bool http_skip(struct http_parser *parser, bool side, uint32_t length);
@@ -46,5 +48,5 @@ struct http_head http_current(const struct http_stream *stream);
 
 static inline size_t http_memory(const struct http_stream *stream)
 {
-    return stream->head ? MAX(2 * stream->head->len, HTTP_FIRST_ROOM) : 0; /* the array doubles as it grows */
+    return stream->copy ? MAX(2 * stream->copy->len, HTTP_FIRST_ROOM) : 0; /* the array doubles as it grows */
 }

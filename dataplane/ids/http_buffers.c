@@ -86,16 +86,17 @@ static uint8_t *put_header(uint8_t *out, const struct http_head *head)
 {
     if (head->status)
         out = mempcpy(out, "\r\n", 2);
-    struct span fields = head->fields, name, value;
+    struct span fields = head->notable, name, value;
+    out = mempcpy(out, head->fields.bytes, fields.bytes - head->fields.bytes);
     for (const uint8_t *line = fields.bytes; http_next_field(&fields, &name, &value); line = fields.bytes)
         out = put_line(out, line, is_cookie(head, name) && value.length ? value.bytes : fields.bytes);
-    return out;
+    return mempcpy(out, fields.bytes, head->fields.bytes + head->fields.length - fields.bytes);
 }
 
 static uint8_t *put_cookies(uint8_t *out, const struct http_head *head)
 {
     bool any = false;
-    for (struct span fields = head->fields, name, value; http_next_field(&fields, &name, &value);) {
+    for (struct span fields = head->notable, name, value; http_next_field(&fields, &name, &value);) {
         if (!is_cookie(head, name))
             continue;
         out = mempcpy(any ? mempcpy(out, "; ", 2) : out, value.bytes, value.length);

@@ -28,20 +28,6 @@ bool http_may_begin(const uint8_t *bytes, size_t length, bool strict)
     return true;
 }
 
-static bool is_space(uint8_t byte)
-{
-    return byte <= ' ' && (is_blank(byte) || byte == '\r' || byte == '\n');
-}
-
-struct span span_trim(struct span span)
-{
-    for (; span.length && is_space(*span.bytes); span.length--)
-        span.bytes++;
-    while (span.length && is_space(span.bytes[span.length - 1]))
-        span.length--;
-    return span;
-}
-
 static struct span take_word(struct span *line)
 {
     struct span word = {line->bytes, 0};
@@ -57,6 +43,7 @@ bool http_head_parse(const uint8_t *bytes, size_t length, struct http_head *head
     if (!feed)
         return false;
     *head = (struct http_head){.fields = {feed + 1, bytes + length - feed - 1}};
+    head->notable = head->fields;
     struct span line = span_trim((struct span){bytes, feed - bytes}), first = take_word(&line);
     if (names_protocol(first)) {
         head->code = take_word(&line);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/base.h"
+#include "net/headers.h"
 
 struct span {
     const uint8_t *bytes; /* NULL if absent */
@@ -13,7 +14,9 @@ struct http_head {
     struct span method, target; /* of a request */
     struct span code, reason;   /* of a response */
     struct span fields;         /* all after the start line */
-    bool simple;                /* HTTP/0.9, which has no fields */
+    /* The fields outside this run are single lines that end in CR LF, and say nothing of cookies or the body. */
+    struct span notable;
+    bool simple; /* HTTP/0.9, which has no fields */
 };
 
 /* Whether a message might begin so. `strict` wants a method in capitals. */
@@ -23,10 +26,30 @@ bool http_head_parse(const uint8_t *bytes, size_t length, struct http_head *head
 /* Takes one field off the front of `fields`. The value is trimmed, and includes any continuation lines. */
 bool http_next_field(struct span *fields, struct span *name, struct span *value);
 
-struct span span_trim(struct span span);
+static inline bool is_http_space(uint8_t byte)
+{
+    return byte <= ' ' && (byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n');
+}
+
+static inline struct span span_trim(struct span span)
+{
+    for (; span.length && is_http_space(*span.bytes); span.length--)
+        span.bytes++;
+    while (span.length && is_http_space(span.bytes[span.length - 1]))
+        span.length--;
+    return span;
+}
 
 /* In any letter case. */
 static inline bool span_is(struct span span, const char *text)
 {
-    return span.length == strlen(text) && g_ascii_strncasecmp((const char *)span.bytes, text, span.length) == 0;
+    return span.length == strlen(text) && (memcmp(span.bytes, text, strlen(text)) == 0 ||
+                                           g_ascii_strncasecmp((const char *)span.bytes, text, span.length) == 0);
+}
+
+/* Whether a field's line might be about cookies, or the body's length or coding. */
+static inline bool http_may_be_notable(struct span line)
+{
+    uint32_t start = line.length < 4 ? 0 : load32(line.bytes) | 0x20202020;
+    return start == load32("cont") || start == load32("tran") || start == load32("cook") || start == load32("set-");
 }

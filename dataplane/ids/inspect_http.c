@@ -45,17 +45,17 @@ static void on_head(const struct inspection *inspection, uint64_t position)
     struct inspector *inspector = inspection->inspector;
     struct direction *direction = direction_of(inspection);
     const struct http_stream *http = http_of(inspection);
-    direction->message_start = position - MIN(position, http->head->len);
+    direction->message_start = position - MIN(position, http->head.length);
     direction->body_start = position;
 
     struct http_head head = http_current(http);
-    struct view views[BUFFERS] = {{http->head->data, http->head->len}};
+    struct view views[BUFFERS] = {{http->head.bytes, http->head.length}};
     size_t size = http_buffers_build(&head, inspection->detector->buffers, inspector->head_room, views);
     candidates_find(&inspector->candidates, SCAN_HEAD, inspector->head_room, size, inspection->datagram->ports);
     watch_candidates(inspection, HTTP_BUFFERS);
     /* A head may be longer than the window, so a literal in its raw bytes has to outlast that. */
-    if (http->head->len > inspection->detector->window) {
-        candidates_find(&inspector->candidates, SCAN_TCP, http->head->data, http->head->len,
+    if (http->head.length > inspection->detector->window) {
+        candidates_find(&inspector->candidates, SCAN_TCP, http->head.bytes, http->head.length,
                         inspection->datagram->ports);
         watch_candidates(inspection, HTTP_BUFFERS);
     }

@@ -1,13 +1,31 @@
 /* Matching across TCP segments. */
 #include "ids/session.h"
 
-void scan_piece(const struct inspection *inspection, struct lens *lens)
+static bool is_seam_clear(const struct seam_filter *filter, const struct lens *lens)
 {
-    size_t overlap = MIN(lens->window->kept, MAX_LITERAL - 1);
-    const uint8_t *bytes = lens_from(lens, lens->window->end - overlap);
+    if (lens->window->kept < SEAM_REACH || lens->length < SEAM_REACH)
+        return !lens->window->kept;
+    uint64_t around = 0;
+    for (int i = SEAM_REACH; i > 0; i--)
+        around = around << 8 | window_byte(lens->window, lens->window->end - i);
+    for (int i = 0; i < SEAM_REACH; i++)
+        around = around << 8 | lens->piece[i];
+    return !seam_may_be_crossed(filter, around);
+}
+
+/* The piece is scanned where it lies, and before the seam, by when the window's end has come into the cache. */
+void scan_piece(const struct inspection *inspection, const struct lens *lens)
+{
+    struct candidates *candidates = &inspection->inspector->candidates;
     window_prefetch(lens->window, lens->length);
-    candidates_find(&inspection->inspector->candidates, SCAN_TCP, bytes, overlap + lens->length,
-                    inspection->datagram->ports);
+    candidates_find(candidates, SCAN_TCP, lens->piece, lens->length, inspection->datagram->ports);
+    if (is_seam_clear(&candidates->prefilter->seams, lens))
+        return;
+    uint8_t seam[2 * MAX_LITERAL];
+    size_t before = MIN(lens->window->kept, MAX_LITERAL - 1), after = MIN(lens->length, MAX_LITERAL - 1);
+    window_read(lens->window, lens->window->end - before, before, seam);
+    memcpy(seam + before, lens->piece, after);
+    candidates_extend(candidates, SCAN_TCP, seam, before + after);
 }
 
 struct watch *watch_rule(const struct inspection *inspection, unsigned number)

@@ -4,6 +4,7 @@
 #include <hs.h>
 
 #include "ids/ruleset.h"
+#include "ids/seam.h"
 
 /* Literals are cut to this length, so a stream needs one byte less of overlap between scans. */
 enum { MAX_LITERAL = 32 };
@@ -16,11 +17,12 @@ enum scan {
 };
 
 struct prefilter {
-    hs_database_t *databases[SCANS]; /* NULL without literals */
-    GPtrArray *groups[SCANS];        /* by Hyperscan's id: a GArray of the numbers of the rules with that literal */
-    GArray *unfiltered[SCANS];       /* the numbers of the rules that have no literal */
+    hs_database_t *databases[SCANS];             /* NULL without literals */
+    GPtrArray *groups[SCANS];                    /* by Hyperscan's id: a GArray of the rules with that literal */
+    GArray *unfiltered[SCANS];                   /* the rules that have no literal */
     uint8_t unfiltered_ports[2][UINT16_MAX + 1]; /* by source and destination: a bit for each scan that has some */
     hs_scratch_t *scratch;                       /* the pattern for each thread's own */
+    struct seam_filter seams;                    /* of SCAN_TCP's literals */
 };
 
 struct prefilter *prefilter_new(const struct ruleset *set, GError **error);
@@ -31,6 +33,8 @@ struct candidates {
     const struct prefilter *prefilter;
     hs_scratch_t *scratch;
     const GPtrArray *groups;
+    uint64_t search, *found_in; /* counts searches; by Hyperscan's id, the last that found it */
+    uint8_t port_bits[2];
     unsigned count, *numbers;
 };
 
@@ -39,3 +43,5 @@ void candidates_clear(struct candidates *candidates);
 /* Lists the rules that may match `bytes` between these ports. */
 void candidates_find(struct candidates *candidates, enum scan scan, const uint8_t *bytes, size_t length,
                      const uint16_t ports[2]);
+/* Adds the rules whose literals are in these bytes too, after a search of the same `scan`. */
+void candidates_extend(struct candidates *candidates, enum scan scan, const uint8_t *bytes, size_t length);

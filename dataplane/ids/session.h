@@ -52,8 +52,8 @@ void inspect_segment(struct inspection *inspection);
 void inspect_http(struct inspection *inspection, struct span piece);
 void inspect_http_gap(struct inspection *inspection, uint32_t length);
 
-/* Scans the piece that is under `lens`, with enough of the window for a literal that spans the two. */
-void scan_piece(const struct inspection *inspection, struct lens *lens);
+/* Scans the piece that is under `lens`, and its seam with the window, where a literal may span the two. */
+void scan_piece(const struct inspection *inspection, const struct lens *lens);
 /* Returns the rule's watch in the packet's direction, made if need be; or NULL if the rule is not about this flow. */
 struct watch *watch_rule(const struct inspection *inspection, unsigned number);
 

@@ -6,6 +6,7 @@
 #include "ids/tcp.h"
 
 enum { PASS = -1 };
+enum { FETCH_START = 6 * CACHE_LINE }; /* of a payload; the CPU follows the scan through the rest by itself */
 
 #define FIELDS_OF_A_DATAGRAM (FIELD_IP | FIELD_TUPLE | FIELD_TRANSPORT_OTHER | FIELD_PAYLOAD | FIELD_LENGTH)
 
@@ -30,7 +31,7 @@ INLINE int visit_datagram(struct element *element, const struct packet *p, struc
 INLINE void fetch_ahead(const struct flow_stage *stage, flow_ref hint, struct rte_mbuf *mbuf, bool payload)
 {
     struct packet p = packet_open(mbuf);
-    for (unsigned at = CACHE_LINE; payload && at < MIN(p.length, FETCH_LIMIT); at += CACHE_LINE)
+    for (unsigned at = CACHE_LINE; payload && at < MIN(p.length, FETCH_START); at += CACHE_LINE)
         __builtin_prefetch(p.data + at);
     size_t record = hint >> FLOW_VIEW_BITS;
     if (stage->threaded)

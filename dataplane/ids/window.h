@@ -27,6 +27,11 @@ static inline uint64_t window_start(const struct window *window)
     return window->end - window->kept;
 }
 
+static inline uint8_t window_byte(const struct window *window, uint64_t position)
+{
+    return window->ring[position & (window->capacity - 1)];
+}
+
 /* Starts to fetch where the next bytes will go, so that appending them after a scan does not wait for memory. */
 static inline void window_prefetch(const struct window *window, size_t length)
 {

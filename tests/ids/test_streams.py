@@ -46,6 +46,27 @@ def test_any_cut_order_and_overlap_gives_one_alert(tmp_path):
     assert result.handlers["x.conflicts"] == "0"
 
 
+def test_a_literal_of_any_length_is_found_across_every_seam(tmp_path):
+    rng, rules, packets, expected = random.Random(1), [], [], []
+    for length in (2, 3, 4, 5, 32, 40):
+        literal = "".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=length))
+        rules.append(f'alert {TCP} (content:"{literal}"; nocase; sid:{length};)')
+        for at in range(1, length):
+            data = literal.upper().encode()
+            packets += Connection(sport=1000 + len(expected)).send(b"." * 62 + data[:at], data[at:] + b"." * 40)
+            expected.append(length)
+    assert sids(tmp_path, rules, packets, "WINDOW 64") == expected
+
+
+@pytest.mark.parametrize("size", [1, 7, 1000])
+def test_header_buffers_are_the_same_however_the_head_is_written(tmp_path, size):
+    header = r"/^A: 1 2\r\nCookie: \r\nB: 3\r\nContent-Length: 2\r\nC: 4\r\n\r\n\z/H"
+    rule = f'alert {TCP} (pcre:"{header}"; content:"k=v"; http_cookie; content:"ok"; http_client_body; sid:1;)'
+    tidy = b"POST / HTTP/1.1\r\nA: 1 2\r\nCookie: k=v\r\nB: 3\r\nContent-Length: 2\r\nC: 4\r\n\r\nok"
+    forms = [tidy, tidy.replace(b"1 2", b"1\r\n\t2"), tidy.replace(b"4\r", b"4"), tidy.replace(b"\r", b"")]
+    assert sids(tmp_path, rule, Connection().send(*cut(b"".join(forms), size))) == [1] * len(forms)
+
+
 def test_turns_and_the_window(tmp_path):
     rules = [
         NEEDLE,
