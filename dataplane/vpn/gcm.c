@@ -5,6 +5,8 @@
 #include <intel-ipsec-mb.h>
 #include <openssl/crypto.h>
 
+#include "net/headers.h"
+
 struct gcm {
     struct gcm_key_data key;
     aes_gcm_enc_dec_t encrypt, decrypt;
@@ -54,5 +56,6 @@ bool gcm_open(const struct gcm *gcm, const void *nonce, const void *header, size
     struct gcm_context_data context;
     uint8_t tag[GCM_TAG];
     gcm->decrypt(&gcm->key, &context, data, data, length, nonce, header, header_length, tag, GCM_TAG);
-    return CRYPTO_memcmp(tag, data + length, GCM_TAG) == 0;
+    /* No branch, so the time tells nothing about where a forged tag differs. */
+    return !((load64(tag) ^ load64(data + length)) | (load64(tag + 8) ^ load64(data + length + 8)));
 }

@@ -150,11 +150,9 @@ INLINE void esp_seal(const struct tunnel *tunnel, const struct esp_job *job)
     gcm_seal(tunnel->gcm, job->nonce, job->header, tunnel->extended ? 12 : 8, job->data, job->length);
 }
 
-INLINE bool esp_open(const struct tunnel *tunnel, struct esp_header *esp, uint32_t length, uint64_t sequence)
+INLINE bool esp_open(const struct tunnel *tunnel, const struct esp_job *job)
 {
-    struct esp_job job;
-    esp_job_set(&job, tunnel, esp, length, sequence);
-    return gcm_open(tunnel->gcm, job.nonce, job.header, tunnel->extended ? 12 : 8, job.data, job.length);
+    return gcm_open(tunnel->gcm, job->nonce, job->header, tunnel->extended ? 12 : 8, job->data, job->length);
 }
 
 /* The integrity check value of a packet whose AH follows an IP header without options. */

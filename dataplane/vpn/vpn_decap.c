@@ -29,6 +29,17 @@ struct vpn_decap_rest {
     uint8_t protocol;
 };
 
+struct vpn_decap_job {
+    int verdict;
+    struct vpn_decap_rest rest;
+    struct esp_job esp;
+    uint64_t sequence; /* that `esp` was set for */
+};
+
+struct vpn_decap_stage {
+    struct vpn_decap_job jobs[BATCH_MAX];
+};
+
 INLINE uint64_t vpn_decap_sequence(const struct vpn_decap *self, uint32_t on_wire)
 {
     return self->tunnel.extended ? window_extend(&self->window, be32(on_wire)) : be32(on_wire);
@@ -40,7 +51,7 @@ INLINE void vpn_decap_accept(struct vpn_decap *self, uint64_t sequence)
     self->tunnel.sequence = self->window.top;
 }
 
-/* This and the next return a verdict, which is 0 if the layer came off. */
+/* This and the next four return a verdict, which is 0 if the packet goes on. */
 INLINE int vpn_decap_ah(struct vpn_decap *self, const uint8_t *outer, struct vpn_decap_rest *rest)
 {
     const struct ah_header *ah = (const struct ah_header *)rest->start;
@@ -59,27 +70,78 @@ INLINE int vpn_decap_ah(struct vpn_decap *self, const uint8_t *outer, struct vpn
     return tunnel_has_esp(&self->tunnel) && rest->protocol != PROTO_ESP ? DROP(VPN_DECAP_MALFORMED) : 0;
 }
 
-INLINE int vpn_decap_esp(struct vpn_decap *self, struct vpn_decap_rest *rest)
+/* Sets the cipher's inputs. */
+INLINE int vpn_decap_aim(const struct vpn_decap *self, struct vpn_decap_job *job)
 {
-    struct esp_header *esp = (struct esp_header *)rest->start;
-    bool outermost = !tunnel_has_ah(&self->tunnel);
-    if (outermost && rest->length >= sizeof esp->spi && esp->spi != be32(self->tunnel.spi))
-        return REJECT(VPN_DECAP_FOREIGN);
-    if (rest->length < sizeof *esp + ESP_TRAILER + GCM_TAG)
+    struct esp_header *esp = (struct esp_header *)job->rest.start;
+    if (unlikely(job->rest.length < sizeof *esp + ESP_TRAILER + GCM_TAG))
         return DROP(VPN_DECAP_MALFORMED);
-    uint64_t sequence = vpn_decap_sequence(self, esp->sequence);
-    if (outermost && !window_is_fresh(&self->window, sequence))
+    job->sequence = vpn_decap_sequence(self, esp->sequence);
+    esp_job_set(&job->esp, &self->tunnel, esp, job->rest.length, job->sequence);
+    return 0;
+}
+
+INLINE int vpn_decap_esp(struct vpn_decap *self, struct vpn_decap_job *job)
+{
+    bool outermost = !tunnel_has_ah(&self->tunnel);
+    uint32_t on_wire = ((const struct esp_header *)job->rest.start)->sequence;
+    /* Earlier packets of the batch have moved the window, and with it perhaps this number's high half. */
+    if (unlikely(outermost && job->sequence != vpn_decap_sequence(self, on_wire)))
+        vpn_decap_aim(self, job);
+    if (unlikely(outermost && !window_is_fresh(&self->window, job->sequence)))
         return DROP(VPN_DECAP_REPLAYED);
-    if (!esp_open(&self->tunnel, esp, rest->length, sequence))
+    if (unlikely(!esp_open(&self->tunnel, &job->esp)))
         return DROP(VPN_DECAP_FORGED);
     if (outermost)
-        vpn_decap_accept(self, sequence);
-    uint32_t padded = rest->length - sizeof *esp - ESP_TRAILER - GCM_TAG;
-    const uint8_t *trailer = rest->start + sizeof *esp + padded;
-    if (trailer[0] > padded)
-        return DROP(VPN_DECAP_MALFORMED);
-    *rest = (struct vpn_decap_rest){rest->start + sizeof *esp, padded - trailer[0], trailer[1]};
+        vpn_decap_accept(self, job->sequence);
     return 0;
+}
+
+INLINE int vpn_decap_unpad(const struct esp_job *esp, struct vpn_decap_rest *rest)
+{
+    uint32_t padded = esp->length - ESP_TRAILER;
+    const uint8_t *trailer = esp->data + padded;
+    *rest = (struct vpn_decap_rest){esp->data, padded - trailer[0], trailer[1]};
+    return trailer[0] > padded ? DROP(VPN_DECAP_MALFORMED) : 0;
+}
+
+/* Takes off all that lies outside ESP. */
+INLINE int vpn_decap_outer(struct vpn_decap *self, const struct packet *p, struct vpn_decap_job *job)
+{
+    uint8_t *outer = p->network;
+    const struct ip_header *ip = (const struct ip_header *)outer;
+    uint32_t length = whole_ip_length(outer, packet_left(p, outer));
+    bool fragmented = false, has_ah = tunnel_has_ah(&self->tunnel);
+    if (likely(length && *outer == IP_PLAIN && !(ip->fragment & ~be16(IP_DONT_FRAGMENT)))) {
+        job->rest = (struct vpn_decap_rest){outer + sizeof *ip, length - sizeof *ip, ip->protocol};
+    } else {
+        struct flow_key key;
+        struct flow_layout layout = flow_key_parse(outer, MAX(packet_left(p, outer), 0), &key);
+        job->rest = (struct vpn_decap_rest){outer + layout.transport, layout.length - layout.transport, key.protocol};
+        fragmented = layout.fragmented;
+    }
+    if (unlikely(job->rest.protocol != (has_ah ? PROTO_AH : PROTO_ESP)))
+        return REJECT(VPN_DECAP_FOREIGN);
+    if (unlikely(fragmented || outer < p->data))
+        return DROP(fragmented ? VPN_DECAP_FRAGMENT : VPN_DECAP_MALFORMED);
+    if (!has_ah && job->rest.length >= sizeof(uint32_t) && load32(job->rest.start) != be32(self->tunnel.spi))
+        return REJECT(VPN_DECAP_FOREIGN);
+    int verdict = has_ah ? vpn_decap_ah(self, outer, &job->rest) : 0;
+    return verdict || !tunnel_has_esp(&self->tunnel) ? verdict : vpn_decap_aim(self, job);
+}
+
+/* As in VPNEncap, the cipher goes through the batch with nothing between its calls that it would have to wait for. */
+INLINE void vpn_decap_prepare(const struct vpn_decap *copy, const struct step *step, struct vpn_decap_stage *stage,
+                              struct rte_mbuf **mbufs, unsigned count)
+{
+    struct vpn_decap *self = step->element->state;
+    for (unsigned i = 0; i < count; i++) {
+        struct packet p = packet_open(mbufs[i]);
+        stage->jobs[i].verdict = vpn_decap_outer(self, &p, &stage->jobs[i]);
+    }
+    for (unsigned i = 0; i < count && tunnel_has_esp(&self->tunnel); i++)
+        if (likely(!stage->jobs[i].verdict))
+            stage->jobs[i].verdict = vpn_decap_esp(self, &stage->jobs[i]);
 }
 
 /* RFC 6040, section 4.2: congestion in the tunnel is passed on, as a loss if the inner packet cannot carry the mark. */
@@ -98,18 +160,12 @@ INLINE bool vpn_decap_mark_congestion(uint8_t *inner)
 KERNEL vpn_decap_kernel(const struct vpn_decap *copy, const struct step *step, struct packet *p)
 {
     struct vpn_decap *self = step->element->state;
-    uint8_t *outer = p->network;
-    struct flow_key key;
-    struct flow_layout layout = flow_key_parse(outer, MAX(packet_left(p, outer), 0), &key);
-    if (unlikely(key.protocol != (tunnel_has_ah(&self->tunnel) ? PROTO_AH : PROTO_ESP)))
-        return REJECT(VPN_DECAP_FOREIGN);
-    if (unlikely(layout.fragmented || outer < p->data))
-        return DROP(layout.fragmented ? VPN_DECAP_FRAGMENT : VPN_DECAP_MALFORMED);
-
-    struct vpn_decap_rest rest = {outer + layout.transport, layout.length - layout.transport, key.protocol};
-    int verdict = tunnel_has_ah(&self->tunnel) ? vpn_decap_ah(self, outer, &rest) : 0;
-    if (!verdict && tunnel_has_esp(&self->tunnel))
-        verdict = vpn_decap_esp(self, &rest);
+    const struct vpn_decap_job *job = &((const struct vpn_decap_stage *)step->stage)->jobs[step->index];
+    if (unlikely(job->verdict))
+        return job->verdict;
+    const uint8_t *outer = p->network;
+    struct vpn_decap_rest rest = job->rest;
+    int verdict = tunnel_has_esp(&self->tunnel) ? vpn_decap_unpad(&job->esp, &rest) : 0;
     if (unlikely(verdict))
         return verdict;
     if (unlikely(rest.protocol == PROTO_NONE))
@@ -148,7 +204,7 @@ static void vpn_decap_cleanup(struct element *element)
     tunnel_forget_keys(&((struct vpn_decap *)element->state)->tunnel);
 }
 
-KERNEL_ELEMENT(vpn_decap, "VPNDecap",
+STAGED_ELEMENT(vpn_decap, "VPNDecap",
     .help = "Takes packets out of an IPsec tunnel, and drops forged and replayed ones. Packets of another protocol or SPI "
             "go unchanged to output 1, if there is one.",
     .ports = "1/1-2", .processing = "a/ah", .sharing = SERIAL,

@@ -131,6 +131,12 @@ def test_extended_numbers_cross_32_bits(tmp_path):
     assert peer.receive(sent[::-1], start) == [framed(packet) for packet in INNER[::-1]]
 
 
+def test_a_packet_moves_the_window_for_the_next_of_its_batch(tmp_path):
+    peer = Peer(tmp_path, high=0)
+    sent = [peer.send(INNER[:1], f", SEQUENCE {last}")[0][14:] for last in (3 * 2**30, 2**32 + 4)]
+    assert peer.receive(sent) == [framed(INNER[0])] * 2
+
+
 def test_no_nonce_repeats_across_restarts(tmp_path):
     peer = Peer(tmp_path)
     frames = peer.send(INNER, "", "--simtime") + peer.send(INNER, "", "--simtime")
