@@ -4,7 +4,7 @@ BIN := .venv/bin
 UV := $(BIN)/uv --quiet --system-certs
 C_FILES = $(shell find dataplane $(wildcard examples) -name '*.[ch]')
 
-.PHONY: all bench demo docs notebook test lint lint-c lint-python tidy sanitized test-c test-python format lock clean
+.PHONY: all bench demo docs notebook test lint lint-c lint-python tidy sanitized tsan test-c test-python format lock clean
 
 all: .venv/run.stamp
 	@tools/build-dataplane build/release .venv
@@ -20,7 +20,7 @@ docs: all
 
 # Each prints its numbers beside their targets. `make bench BENCH=router` runs one. Nothing else may run meanwhile.
 BENCH ?= $(basename $(notdir $(wildcard bench/[a-z]*.py)))
-bench: all
+bench: all tsan
 	@status=0; for name in $(BENCH); do echo "== $$name"; $(BIN)/python bench/$$name.py || status=1; done; exit $$status
 
 test: lint test-c test-python
@@ -42,6 +42,11 @@ lint-python: .venv/check.stamp
 sanitized: .venv/check.stamp
 	@tools/build-dataplane build/sanitized build/sanitized/install -Dtests=true -Dwerror=true \
 		-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Dc_args='-g1 -fno-sanitize-recover=all'
+
+# A third build, so it is not part of `make test`.
+tsan: all .venv/check.stamp
+	@tools/build-dataplane build/tsan build/tsan/install -Db_sanitize=thread -Db_lundef=false -Doptimization=1 -Ddebug=true
+	WEIR_TSAN=build/tsan/install/bin/weir-dp $(BIN)/pytest -q tests/chains/test_equivalence.py
 
 test-c: sanitized
 	PATH="$(CURDIR)/$(BIN):$$PATH" meson test -C build/sanitized --no-rebuild --print-errorlogs

@@ -31,13 +31,13 @@ static json_t *describe_handlers(json_t *list, const struct handler *handlers)
     return list;
 }
 
-static json_t *describe_profile(const struct profile *profile)
+json_t *describe_profile(const struct profile *profile, bool delays)
 {
     if (!profile->declared)
         return json_null();
-    return json_pack("{so so sb sb sb}", "reads", describe_names(field_names, profile->reads), "writes",
+    return json_pack("{so so sb sb sb sb}", "reads", describe_names(field_names, profile->reads), "writes",
                      describe_names(field_names, profile->writes), "drops", profile->drops, "resizes", profile->resizes,
-                     "keeps", profile->keeps);
+                     "keeps", profile->keeps, "delays", delays);
 }
 
 static json_t *describe_class(const struct element_class *class)
@@ -46,8 +46,9 @@ static json_t *describe_class(const struct element_class *class)
                      describe_names(class->aliases, UINT_MAX), "help", class->help, "ports", class_ports(class),
                      "processing", class_processing(class), "args", describe_args(class->args), "items",
                      class->item_help, "handlers", describe_handlers(json_array(), class->handlers), "reasons",
-                     describe_names(class->reasons, UINT_MAX), "profile", describe_profile(&class->profile), "kernel",
-                     class->kernel, "source", class_source(class));
+                     describe_names(class->reasons, UINT_MAX), "profile",
+                     describe_profile(&class->profile, class->held), "kernel", class->kernel, "source",
+                     class_source(class));
 }
 
 char *describe_classes(void)

@@ -4,6 +4,10 @@
 #include <stdlib.h>
 
 #include "engine/handler.h"
+#include "engine/profile.h"
+
+/* `delays` says whether the element can hold packets back. */
+json_t *describe_profile(const struct profile *profile, bool delays);
 
 /* Answers with the value, and takes it. */
 static inline bool reply_json(struct call *call, json_t *value)

@@ -223,8 +223,9 @@ void workers_init(void)
     g_main_context_set_poll_func(NULL, poll_precisely);
 }
 
-/* With the sources idle, lets the packets that are under way go on, since the next router may lack their queues. */
-static void drain(const struct router *router)
+/* With the sources idle, lets the packets that are under way go on, since the next router may lack their queues. At
+ * the end of a run, only those go on that were being handed to another thread. */
+static void drain(const struct router *router, bool all)
 {
     bool worked = true;
     for (unsigned round = 0; worked && round < DRAIN_ROUNDS_MAX; round++) {
@@ -232,7 +233,8 @@ static void drain(const struct router *router)
         for (unsigned i = 0; i < router->tasks->len; i++) {
             struct task *task = router->tasks->pdata[i];
             this_worker = &workers[task->thread];
-            worked |= task->active && task->element->inputs && task->run(task);
+            bool wanted = all ? task->element->inputs : task->element->class->hands_over;
+            worked |= task->active && wanted && task->run(task);
         }
     }
     this_worker = &workers[0];
@@ -244,11 +246,11 @@ struct router *scheduler_run(struct router *router)
         run_threads();
         struct replacement taken = replacement;
         replacement.next = NULL;
+        drain(running, taken.next);
         if (!taken.next)
             return running;
 
         g_autoptr(GError) error = NULL;
-        drain(running);
         bool started = router_start(taken.next, running, &error);
         router_free(started ? running : taken.next);
         running = started ? taken.next : running;
