@@ -47,9 +47,9 @@ static uint32_t tcp_bytes(const uint8_t *tcp, uint32_t available)
 static uint32_t mark_transport(struct anatomy *anatomy, uint8_t *header, uint32_t available, enum flow_packet kind)
 {
     uint8_t protocol = anatomy->protocol;
-    if (kind == FLOW_FRAGMENT || kind == FLOW_TRUNCATED)
+    if (kind == FLOW_TRUNCATED)
         return 0;
-    if ((protocol == IPPROTO_ICMP || protocol == IPPROTO_ICMPV6) && available >= 8) {
+    if ((protocol == IPPROTO_ICMP || protocol == IPPROTO_ICMPV6) && kind != FLOW_FRAGMENT && available >= 8) {
         /* The type decides whether there is an identifier, which flows take for a port. */
         mark(anatomy, PART_TRANSPORT_START, header, 0, 2, FIELD_TRANSPORT_OTHER | FIELD_PORTS);
         mark(anatomy, PART_TRANSPORT_CHECKSUM, header, 2, 4, FIELD_SEGMENT);
@@ -57,8 +57,11 @@ static uint32_t mark_transport(struct anatomy *anatomy, uint8_t *header, uint32_
         mark(anatomy, PART_TRANSPORT_REST, header, 6, 8, FIELD_TRANSPORT_OTHER);
         return 8;
     }
-    if (kind != FLOW_PORTS)
-        return 0;
+    if (kind != FLOW_PORTS) {
+        /* Parsers fetch the ports before they know that there are none. */
+        mark(anatomy, PART_SOURCE_PORT, header, 0, MIN(available, 4), FIELD_PAYLOAD | FIELD_PORTS);
+        return MIN(available, 4);
+    }
     mark(anatomy, PART_SOURCE_PORT, header, 0, 2, FIELD_SRC_PORT);
     mark(anatomy, PART_DESTINATION_PORT, header, 2, 4, FIELD_DST_PORT);
     if (protocol == IPPROTO_SCTP)

@@ -7,6 +7,7 @@
 
 /* A view has two references, so a function that drops it leaves one, and frees nothing. */
 enum { LENT = 2, DROPPED = 1 };
+enum { TAILROOM = 256 };
 
 _Static_assert(offsetof(struct view, annotations) == sizeof(struct rte_mbuf), "annotations follow their mbuf");
 
@@ -24,7 +25,7 @@ INLINE void copy_for(struct branch *branch, struct view *view, unsigned index, c
                                               : branch->buffers + (size_t)index * BUFFER_STRIDE;
     memcpy(buffer + start, slot->buffer + start, copied - start);
     view->mbuf.buf_addr = buffer;
-    view->mbuf.buf_len = UINT16_MAX - 1;
+    view->mbuf.buf_len = MIN(end + TAILROOM, UINT16_MAX);
     view->copied = copied < end ? copied : 0;
     branch->done->copied_bytes += copied - start;
 }

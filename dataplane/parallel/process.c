@@ -30,7 +30,7 @@ struct process {
     struct mailbox *mailbox;
     pid_t pid;
     uint64_t next_look;
-    bool given_up;
+    bool run_is_over, given_up;
 };
 
 static void answer(struct router *router, struct mailbox *mailbox)
@@ -217,8 +217,13 @@ bool process_attend(struct process *process)
         process->next_look = time_recent() + MILLISECOND;
         is_dead(process);
     }
-    if (likely(branch->element->router->runcount > 0) || process->given_up)
+    /* A run may only be pausing, unless it is still over at the next call. */
+    bool was_over = process->run_is_over;
+    process->run_is_over = branch->element->router->runcount <= 0;
+    if (likely(!process->run_is_over) || process->given_up)
         return false;
+    if (!was_over)
+        return true;
     uint64_t since = time_now(), head = cursor_read(branch->stage->head);
     bool behind = cursor_read(branch->done) != head;
     while (cursor_read(branch->done) != head && !process->given_up)

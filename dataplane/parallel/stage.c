@@ -176,9 +176,9 @@ void stage_admit(struct stage *stage, struct rte_mbuf **mbufs, unsigned count)
             return;
         if (taken || help(router))
             continue;
-        /* Simulated time does not pass here, and once the run has ended the other threads may be gone. */
-        if (stalled || options.simtime || router->runcount <= 0) {
-            element_drop(stage->entry, router->runcount > 0 ? STAGE_STALLED : LEFT_AT_EXIT, mbufs, count);
+        /* Simulated time does not pass here. */
+        if (stalled || options.simtime) {
+            element_drop(stage->entry, STAGE_STALLED, mbufs, count);
             return;
         }
         if (world_stop_wanted)

@@ -44,8 +44,10 @@ static void on_fault(int number, siginfo_t *info, void *context)
     }
     /* One instruction that faults again at the start of the next page spans the boundary. */
     bool spans = trap.stepping && address == page_of(address) && trap.stepping < address;
+    /* Parsers load the first eight bytes at once, before they know the version and so whether a TTL is among them. */
+    bool parses = spans && trap.stepping == trap.anatomy.network && address - trap.stepping < 8;
     uint8_t *first = spans ? trap.stepping : address;
-    for (enum part part = 0; part < PARTS; part++) {
+    for (enum part part = 0; part < PARTS && !parses; part++) {
         struct span span = trap.anatomy.parts[part];
         if (span.length && span.bytes <= address && span.bytes + span.length > first)
             *(registers[REG_ERR] & FAULT_WAS_WRITE ? &trap.written : &trap.read) |= 1U << part;

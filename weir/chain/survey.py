@@ -38,7 +38,7 @@ def _shares(rows: Mapping[str, paper.Row], judge: Callable[[Profile, Profile], p
 
 
 def survey(catalogue: Catalogue) -> tuple[list[Shares], dict[str, str]]:
-    """The shares, and the pairs of Weir's functions that only the paper's analysis runs in parallel, with the reason."""
+    """The shares, and why each pair that only the paper runs in parallel must not be."""
     tabled = {name: paper.Row(1, paper.TABLE_2[name].profile) for name in OWN}
     own = {name: paper.Row(1, catalogue.known(name).profile) for name in OWN}
     weighted, equal = "NFP's Table 2, weighted by deployment", "Weir's seven, weighted equally"

@@ -1,0 +1,175 @@
+"""Serves nfp.yml.
+
+nfp.py config SHAPE FUNCTION COUNT LAYOUT FOLDER  prints a case's configuration, and puts its tables in the folder
+nfp.py model RUN                                  adds modelled points for the cases that needed more cores
+"""
+
+import statistics
+import sys
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from weir.chain import click, policy
+from weir.chain.functions import Catalogue
+from weir.chain.graph import compile_policy
+from weir.chain.layout import Kind, Layout, Options, lay_out
+from weir.chain.model import BATCH, Costs, Observation, predict
+
+CATALOGUE = Catalogue()
+FUNCTIONS = {
+    "forwarder": "RadixIPLookup(FILE $ROUTES)",
+    "firewall": "IPFilter(file $FIREWALL) -> SpendCycles($CYCLES)",
+    "monitor": "Monitor",
+    "lb": "LB",
+    "ids": "IDS($SIGNATURES, QUIET true)",
+    # Without encryption, so that the generator knows its packets again.
+    "vpn": "VPNEncap(192.0.2.1, 192.0.2.2, 256, EPHEMERAL true, PROTOCOL ah)",
+}
+# The paper's figure 14.
+SHAPES = {
+    "1-1-1-1": "Sequence(f1, f2, f3, f4)",
+    "4": "Chain(f1, f2, f3, f4)",
+    "1-3": "Position(f1, first) Chain(f2, f3, f4)",
+    "2-2": "Sequence(f1, f3) Sequence(f2, f4) Sequence(f1, f4) Sequence(f2, f3)",
+    "1-2-1": "Position(f1, first) Chain(f2, f3) Position(f4, last)",
+    "two-chains": "Sequence(f1, f2) Sequence(f3, f4)",
+}
+REAL_CHAINS = {"north-south": ["vpn", "monitor", "firewall", "lb"], "west-east": ["ids", "monitor", "lb"]}
+LAYOUTS: dict[str, tuple[Kind, bool]] = {
+    "run-to-completion": ("run-to-completion", True),
+    "sequential": ("pipeline", True),
+    "parallel": ("parallel", True),
+    "parallel with copies": ("parallel", False),
+}
+REFERENCE = {"shape": "row", "function": "firewall", "count": 2, "cycles": 0, "size": 64}
+HEADER_BYTES = 54
+"""Of TCP in IPv4, as the paper reckons."""
+
+
+def members(shape: str, function: str, count: int) -> dict[str, str]:
+    """Each function's name in the policy, and which it is."""
+    if shape in REAL_CHAINS:
+        return {name: name for name in REAL_CHAINS[shape]}
+    return {f"f{number + 1}": function for number in range(count)}
+
+
+def layout_of(shape: str, function: str, count: int, layout: str) -> Layout:
+    names, (kind, reuse) = members(shape, function, count), LAYOUTS[layout]
+    rules = SHAPES.get(shape) or " -> ".join(names)
+    # The paper runs two of a kind side by side whether or not they depend on each other, which takes a Priority rule.
+    if kind == "parallel" and shape == "row" and count > 1 and function in ("forwarder", "lb", "vpn"):
+        rules = f"Priority({' < '.join(names)})"
+    text = "\n".join([*(f"{name} :: {FUNCTIONS[each]}" for name, each in names.items()), rules or "Null"])
+    [graph] = compile_policy(policy.parse(text, CATALOGUE))
+    return lay_out(graph, kind, Options(cores=max(len(names), 1), reuse=reuse))
+
+
+class Measured:
+    def __init__(self, folder: str) -> None:
+        from weir import load
+
+        self.run = load(folder)
+        self.values: defaultdict[Any, dict[tuple[str, str], float]] = defaultdict(dict)
+        for each in self.run.estimates:
+            if not each.modelled:
+                self.values[self._key(each.factors)][each.measure, each.metric] = each.value
+        self.hz = statistics.median(
+            row["details"]["tsc_hz"] for row in self.run.trial_rows if "tsc_hz" in row["details"]
+        )
+
+    def _key(self, case: Any) -> Any:
+        return tuple(case[name] for name in self.run.manifest.factors)
+
+    def get(self, case: Any, measure: str, metric: str) -> Any:
+        return self.values[self._key(case)].get((measure, metric))
+
+    def busy(self, **case: Any) -> float:
+        """Cycles for each packet. Raises KeyError if the case was not measured."""
+        return float(self.hz / self.values[self._key({"burst": BATCH} | case)]["capacity", "mpps"] / 1e6)
+
+    def observation(self, **changes: Any) -> Observation:
+        cases = [REFERENCE | changes | {"burst": burst} for burst in ("lone packet", "lone batch")]
+        single, batch = (self.values[self._key(case)]["latency", "latency_p50_us"] * self.hz / 1e6 for case in cases)
+        return Observation(self.busy(**cases[1]), single, batch)
+
+    def costs(self, case: Any) -> Costs:
+        """From runs of one function or none, and of two firewalls that do not spin."""
+        alone = REFERENCE | {"count": 1, "layout": "sequential"}
+        seen = {
+            "io": self.observation(count=0, layout="sequential"),
+            "hop": self.observation(layout="sequential"),
+            "fork": self.observation(layout="parallel"),
+            "copying_fork": self.observation(layout="parallel with copies"),
+        }
+
+        def cost(function: str, size: Any) -> float:
+            sized = alone | {"size": size}
+            return max(self.busy(**sized | {"function": function}) - self.busy(**sized | {"count": 0}), 0)
+
+        functions = {
+            name: cost(each, case["size"]) + (case["cycles"] if each == "firewall" else 0)
+            for name, each in members(case["shape"], case["function"], case["count"]).items()
+        }
+        fitted = Costs.fit(self.hz, seen, cost("firewall", 64), functions or {"Null": 0})
+        # Making and freeing a longer frame costs more, on the thread that does it.
+        extra = max(self.busy(**alone | {"count": 0, "size": case["size"]}) - seen["io"].busy, 0)
+        fitted.io.busy, fitted.io.batch = fitted.io.busy + extra, fitted.io.batch + extra * BATCH
+        return fitted
+
+
+def add_model(folder: str) -> None:
+    from weir.model.run import Outcome
+
+    measured = Measured(folder)
+    run, errors = measured.run, defaultdict(list)
+    if any(outcome.status == "modelled" for outcome in run.folder.outcomes()):
+        kept = [outcome for outcome in run.folder.outcomes() if outcome.status != "modelled"]
+        Path(folder, "outcomes.jsonl").write_text("".join(outcome.model_dump_json() + "\n" for outcome in kept))
+    for case in (case for case in run.manifest.cases if case["burst"] in (1, BATCH)):
+        try:
+            costs = measured.costs(case)
+        except KeyError:  # the run lacks a case that this one's costs come from
+            continue
+        layout = layout_of(str(case["shape"]), str(case["function"]), int(case["count"]), str(case["layout"]))
+        mpps = predict(layout, costs, 0).mpps
+        latency = predict(layout, costs, mpps * 1e6 / 2, int(case["burst"])).latency_us
+        for measure, metric, value in [("capacity", "mpps", mpps), ("latency", "latency_p50_us", latency)]:
+            factors = case | ({"load": "50%"} if measure == "latency" else {})
+            if (real := measured.get(case, measure, metric)) is None:
+                run.folder.append(Outcome(factors=factors, measure=measure, status="modelled", metrics={metric: value}))
+            elif case["count"] == 2 and case | REFERENCE != case:  # the costs were not fitted to it
+                errors[metric].append(abs(value / real - 1))
+                error = {f"{measure}_model_error_percent": 100 * (value / real - 1)}
+                run.folder.append(Outcome(factors=case, measure="check", status="modelled", metrics=error))
+        if case["shape"] in REAL_CHAINS:
+            run.folder.append(Outcome(factors=case, measure="memory", status="modelled", metrics=overhead(layout)))
+    notes = [
+        f"The model's {metric} is off by a median of {statistics.median(each):.0%} and at most {max(each):.0%}, over "
+        f"{len(each)} measured cases that it was not fitted to. All of those have two functions on two cores."
+        for metric, each in errors.items()
+    ]
+    run.manifest.notes = [note for note in run.manifest.notes if not note.startswith("The model's")] + notes
+    run.folder.save_manifest()
+
+
+def overhead(layout: Layout, mean_bytes: int = 724) -> dict[str, float]:
+    sizes = {"none": 0, "header": HEADER_BYTES, "whole": mean_bytes}
+    copied = sum(sizes[branch.copy] for stage in layout.stages for branch in stage.branches)
+    return {"memory_overhead_percent": 100 * copied / mean_bytes}
+
+
+def write_tables(folder: Path) -> None:
+    """The paper's sizes: 100 rules and 1,000 routes. Generated traffic passes by the last of each."""
+    rules = [f"deny src net 10.{n}.0.0/16 && dst tcp port {1000 + n}" for n in range(99)]
+    (folder / "firewall").write_text("\n".join([*rules, "allow all\n"]))
+    routes = [f"100.{n // 250}.{n % 250}.0/24 0" for n in range(999)]
+    (folder / "routes").write_text("\n".join([*routes, "0.0.0.0/0 0\n"]))
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "model":
+        add_model(sys.argv[2])
+    else:
+        write_tables(Path(sys.argv[6]))
+        print(click.configuration([layout_of(sys.argv[2], sys.argv[3], int(sys.argv[4]), sys.argv[5])]))

@@ -1,0 +1,166 @@
+description: |
+  NFP's figures 7 to 9 and 11 to 13, and its Table 4: service chains in sequence, in parallel, and run to completion.
+  Each function has a core. Cases that need more cores than there are come from a model, and are marked as modelled.
+
+testbed: replay
+
+factors:
+  shape: [row, 1-1-1-1, "4", 1-3, 2-2, 1-2-1, two-chains, north-south, west-east]
+  function: [forwarder, firewall, monitor, lb, ids, vpn]
+  count: {0: {cores: 1}, 1: {cores: 1}, 2: {cores: 2}, 3: {cores: 3}, 4: {cores: 4}, 5: {cores: 5}}
+  layout: [sequential, parallel, parallel with copies, run-to-completion]
+  cycles: [0, 100, 300, 1000, 3000]
+  size:
+    64: {frames: 64}
+    1518: {frames: 1518}
+    # Most frames in a data centre are very small or full. These have the paper's mean of 724 bytes.
+    mixed: {frames: [64, 1518, 200, 1400, 64, 1518, 128, 900]}
+  burst:
+    32: {packets: 32, load: 50%}
+    1: {packets: 1, load: 50%}
+    # So light a load that nothing queues, which the model's costs are taken at.
+    lone batch: {packets: 32, load: 0.2Mpps}
+    lone packet: {packets: 1, load: 0.2Mpps}
+
+cases:
+  # Costs for the model: no function, and each alone.
+  - &empty {shape: row, function: firewall, count: 0, layout: sequential, cycles: 0, size: 64, burst: [lone batch, lone packet]}
+  - &pairs {shape: row, function: firewall, count: 2, layout: [sequential, parallel, parallel with copies], cycles: 0,
+            size: 64, burst: [lone batch, lone packet]}
+  - {shape: row, function: firewall, count: 0, layout: sequential, cycles: 0, burst: 32}
+  - {shape: row, count: 1, layout: sequential, cycles: 0, size: [64, mixed], burst: 32}
+  # Figure 7.
+  - {shape: row, function: forwarder, count: [1, 2, 3, 4, 5], layout: sequential, cycles: 0, size: [64, 1518], burst: 32}
+  # Figures 8 and 9.
+  - {shape: row, count: 2, layout: [sequential, parallel, parallel with copies], cycles: 0, size: 64, burst: 32}
+  - {shape: row, function: firewall, count: 2, size: 64, burst: [32, 1]}
+  # Figures 11 and 12.
+  - {shape: row, function: firewall, count: [3, 4, 5], layout: [sequential, parallel, parallel with copies], cycles: 300,
+     size: 64, burst: 32}
+  - {shape: [1-1-1-1, "4", 1-3, 2-2, 1-2-1, two-chains], function: firewall, count: 4,
+     layout: [parallel, parallel with copies], cycles: 300, size: 64, burst: 32}
+  # Figure 13.
+  - {shape: north-south, function: firewall, count: 4, layout: [sequential, parallel], cycles: 0, size: mixed, burst: 32}
+  - {shape: west-east, function: firewall, count: 3, layout: [sequential, parallel], cycles: 0, size: mixed, burst: 32}
+  # Table 4.
+  - {shape: row, function: firewall, count: [1, 2, 3], layout: [sequential, parallel, run-to-completion], cycles: 0,
+     size: 64, burst: 32}
+
+exclude:
+  - {function: forwarder, size: mixed}
+  - {layout: parallel with copies, burst: 1}
+
+repeats: 3
+
+prepare:
+  - {run: [python, chains/nfp.py, config, "${shape}", "${function}", "${count}", "${layout}", "${prepared}"],
+     stdout: chain.click}
+
+dut:
+  config: ${prepared}/chain.click
+  cores: ${count.cores}
+  params: {CYCLES: "${cycles}"}
+  files: {FIREWALL: "${prepared}/firewall", ROUTES: "${prepared}/routes", SIGNATURES: rules/benchmark.rules}
+
+traffic: {size: "${size.frames}", pacing: burst, burst: "${burst.packets}"}
+telemetry: false
+warmup: 0.05
+drain: 0.01
+
+measures:
+  capacity: {duration: 0.1s}
+  latency: {loads: "${burst.load}", duration: 0.1s}
+
+finally:
+  - run: [python, chains/nfp.py, model, "${run.folder}"]
+
+figures:
+  - name: figure-7
+    kind: line
+    title: "Figure 7: a sequential chain of forwarders, by its length."
+    metric: [latency_p50_us, mpps]
+    x: count
+    x_label: Chain length
+    series: size
+    where: {shape: row, function: forwarder, layout: sequential, size: [64, 1518]}
+    width: acm-wide
+  - name: figure-8
+    kind: bars
+    title: "Figure 8: two of each function."
+    metric: [latency_p50_us, mpps]
+    x: function
+    series: layout
+    where: {count: 2, layout: [sequential, parallel, parallel with copies], cycles: 0, size: 64, burst: 32}
+    log_y: true
+    width: acm-wide
+  - name: figure-9
+    kind: line
+    title: "Figure 9: two firewalls that spin for each packet, in bursts of 32."
+    metric: [latency_p50_us, mpps]
+    x: cycles
+    series: layout
+    where: {function: firewall, count: 2, burst: 32}
+    width: acm-wide
+  - name: crossover
+    kind: line
+    title: Latency on two cores as a multiple of run-to-completion's, by burst. Below 1, the layout is the faster.
+    metric: latency_p50_us
+    x: cycles
+    series: layout
+    panels: burst
+    where: {function: firewall, count: 2, layout: [sequential, parallel, run-to-completion], burst: [32, 1]}
+    relative_to: {layout: run-to-completion}
+    log_y: true
+    width: acm-wide
+  - name: figure-11
+    kind: bars
+    title: "Figure 11: firewalls of 300 cycles, by the degree of parallelism."
+    metric: [latency_p50_us, mpps]
+    x: count
+    x_label: Functions
+    series: layout
+    where: {shape: row, layout: [sequential, parallel, parallel with copies], cycles: 300, burst: 32}
+    width: acm-wide
+  - name: figure-12
+    kind: bars
+    title: "Figure 12: four firewalls of 300 cycles, by the widths of the graph's stages."
+    metric: [latency_p50_us, mpps]
+    x: shape
+    series: layout
+    where: {shape: [1-1-1-1, "4", 1-3, 2-2, 1-2-1, two-chains]}
+    width: acm-wide
+  - name: figure-13
+    kind: bars
+    title: "Figure 13: VPN, (Monitor | Firewall), LB from north to south, and (IDS | Monitor | LB) from west to east."
+    metric: [latency_p50_us, memory_overhead_percent]
+    x: shape
+    series: layout
+    where: {shape: [north-south, west-east]}
+    width: acm-wide
+  - name: table-4
+    kind: table
+    title: "Table 4: firewalls on as many cores as there are of them."
+    metric: [latency_p50_us, mpps]
+    where: {shape: row, function: firewall, count: [1, 2, 3], layout: [sequential, parallel, run-to-completion],
+            cycles: 0, size: 64, burst: 32}
+  - name: model-check
+    kind: table
+    title: The model against the measured cases that it was not fitted to.
+    metric: [latency_model_error_percent, capacity_model_error_percent]
+
+expect:
+  - metric: latency_p50_us
+    where: {count: 2, cycles: 3000, burst: 32, layout: parallel}
+    relative_to: {layout: sequential}
+    at_most: 0.55
+  - {metric: mpps, where: {count: 2, cycles: 3000, burst: 32, layout: parallel}, relative_to: {layout: sequential}, at_least: 0.9}
+
+quick:
+  repeats: 1
+  cases:
+    - *empty
+    - *pairs
+    - {shape: row, function: firewall, count: [0, 1], layout: sequential, cycles: 0, size: 64, burst: 32}
+    - {shape: row, function: firewall, count: 2, cycles: [0, 3000], size: 64, burst: 32}
+    - {shape: row, function: firewall, count: [2, 4], layout: [sequential, parallel], cycles: 300, size: 64, burst: 32}
+    - {shape: [1-3, 2-2], function: firewall, count: 4, layout: parallel, cycles: 300, size: 64, burst: 32}
