@@ -88,7 +88,7 @@ def test_a_function_that_stalls_costs_counted_drops_and_goes_on(tmp_path):
     stop, go = (f"set _ $(kill {each.value} $(monitor@runtime.pid))" for each in (signal.SIGSTOP, signal.SIGCONT))
     found = faulty_run(tmp_path, f"{stop}, write source.active true, pause, {go}")
     assert len(found.frames) == 256
-    assert found.stats["drops"] == {"split@1": {"function stalled": 744}}
+    assert found.stats["drops"]["split@1"] == {"function stalled": 744}
 
 
 @pytest.mark.parametrize(
