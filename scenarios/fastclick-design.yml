@@ -35,6 +35,7 @@ dut:
   files: {JOBS: click/jobs.click}
   click: |
     require(library $JOBS);
+    DPDKInfo(20479);
     in :: FromDPDKDevice(0, BURST ${burst}, NDESC ${ring} ${design.from}) -> ${job} ${design.between}
         -> ToDPDKDevice(1, BURST ${burst}, NDESC ${ring} ${design.to});
   cores: ${design.cores}
@@ -51,7 +52,7 @@ figures:
   - {name: fig5-burst, kind: line, title: "The size of an I/O burst (figure 5).", metric: mpps, x: burst, log_x: true, where: {design: default, job: Forward, ring: 64, size: 64}}
   - {name: fig6-ring, kind: line, title: "The size of the rings (figure 6).", metric: mpps, x: ring, series: burst, log_x: true, where: {design: default, job: Forward, burst: [8, 32, 128], size: 64}}
   - {name: fig8-model, kind: bars, title: "Execution models, on one core and on two (figure 8).", metric: mpps, x: design, where: {design: [default, queue, queue on 2, pipeliner on 2, full push on 2], job: Route}}
-  - {name: fig9-zero-copy, kind: line, title: "Zero copy, against a copy at each port (figure 9).", metric: mpps, x: size, series: design, where: {design: [default, copying], job: Forward, burst: 32, ring: 64}}
+  - {name: fig9-zero-copy, kind: line, title: "Zero copy, against a copy at each port (figure 9).", metric: mpps, x: size, x_label: Frame size (bytes), series: design, where: {design: [default, copying], job: Forward, burst: 32, ring: 64}}
   - {name: fig11-queues, kind: bars, title: "A transmit queue for each thread, against one with a lock (figure 11).", metric: mpps, x: design, where: {design: [default, full push on 2, one locked queue on 2], job: Route}}
   - {name: fig15-batching, kind: bars, title: "Batching, prefetching, and then fusion, which is the default (figure 15).", metric: mpps, x: design, where: {design: [unbatched, batched, prefetching, default], job: Route}}
   - {name: pinning, kind: bars, title: Pinning., metric: mpps, x: design, where: {design: [default, unpinned], job: Route}}

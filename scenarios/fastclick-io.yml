@@ -48,11 +48,11 @@ measures:
   capacity: {duration: 0.5s}
 
 figures:
-  - {name: fig1-paths, kind: line, title: "Forwarding on each I/O path (figure 1).", metric: mpps, x: size, series: path, where: {model: Weir, job: Forward}, log_y: true}
-  - {name: fig2-click-forwarding, kind: line, title: "Forwarding a packet at a time through a Queue, as Click does (figure 2).", metric: mpps, x: size, series: path, where: {model: Click, job: Forward}, log_y: true}
-  - {name: fig4-click-routing, kind: line, title: "Routing in the same way (figure 4).", metric: mpps, x: size, series: path, where: {model: Click, job: Route}, log_y: true}
-  - {name: fig16-forwarding, kind: line, title: "Forwarding under both models, on the fastest paths (figure 16).", metric: mpps, x: size, series: [path, model], where: {path: [memif, AF_XDP], job: Forward}, log_y: true}
-  - {name: fig17-routing, kind: line, title: "Routing under both models, on the fastest paths (figure 17).", metric: mpps, x: size, series: [path, model], where: {path: [memif, AF_XDP], job: Route}, log_y: true}
+  - {name: fig1-paths, kind: line, title: "Forwarding on each I/O path (figure 1).", metric: mpps, x: size, x_label: Frame size (bytes), series: path, where: {model: Weir, job: Forward}, log_y: true}
+  - {name: fig2-click-forwarding, kind: line, title: "Forwarding a packet at a time through a Queue, as Click does (figure 2).", metric: mpps, x: size, x_label: Frame size (bytes), series: path, where: {model: Click, job: Forward}, log_y: true}
+  - {name: fig4-click-routing, kind: line, title: "Routing in the same way (figure 4).", metric: mpps, x: size, x_label: Frame size (bytes), series: path, where: {model: Click, job: Route}, log_y: true}
+  - {name: fig16-forwarding, kind: line, title: "Forwarding under both models, on the fastest paths (figure 16).", metric: mpps, x: size, x_label: Frame size (bytes), series: [path, model], where: {path: [memif, AF_XDP], job: Forward}, log_y: true}
+  - {name: fig17-routing, kind: line, title: "Routing under both models, on the fastest paths (figure 17).", metric: mpps, x: size, x_label: Frame size (bytes), series: [path, model], where: {path: [memif, AF_XDP], job: Route}, log_y: true}
   - {name: cost, kind: bars, title: "What the dataplane spends on a 64-byte frame.", metric: cycles_per_packet, x: path, series: model, where: {job: Route, size: 64}, log_y: true, width: acm-wide}
 
 notes:

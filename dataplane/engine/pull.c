@@ -23,7 +23,7 @@ static void free_holder(void *data)
     g_free(holder);
 }
 
-static bool fetch(struct element *element, unsigned port, unsigned most)
+static unsigned fetch(struct element *element, unsigned port, unsigned most)
 {
     struct rte_mbuf *mbufs[BATCH_MAX];
     unsigned count = element_pull(element, port, mbufs, MIN(most, BATCH_MAX));
@@ -32,12 +32,17 @@ static bool fetch(struct element *element, unsigned port, unsigned most)
     return count;
 }
 
+/* It takes as much in a turn as a source can give in one, or the queue between them would overflow. */
 static bool drain(struct task *task)
 {
-    bool worked = false;
-    for (unsigned port = 0; port < task->element->inputs; port++)
-        worked |= task->element->input[port].pull && fetch(task->element, port, BATCH_USUAL);
-    return worked;
+    unsigned total = 0;
+    for (unsigned port = 0; port < task->element->inputs; port++) {
+        unsigned taken = 0, count = task->element->input[port].pull;
+        while (count && taken < BATCH_MAX)
+            taken += count = fetch(task->element, port, BATCH_USUAL);
+        total += taken;
+    }
+    return total;
 }
 
 static bool has_task(const struct element *element)

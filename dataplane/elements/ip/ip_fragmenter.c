@@ -53,9 +53,10 @@ static struct rte_mbuf *ip_fragmenter_cut(const struct ip_fragmenter *self, cons
         packet_mark_network(&p, memcpy(p.data, header, header_length), header_length);
         memcpy(p.transport, whole->network + ip_header_length((struct ip_header *)whole->network) + offset, size);
     }
-    p.length = MAX(p.network + header_length + size - p.data, 0);
+    ptrdiff_t lead = offset ? 0 : whole->network - whole->data;
+    p.length = MAX(lead + header_length + size, 0);
 
-    struct ip_header *ip = (struct ip_header *)p.network;
+    struct ip_header *ip = (struct ip_header *)(p.data + lead);
     ip->length = be16(header_length + size);
     ip->fragment = be16((be16(ip->fragment) + offset / 8) | (last ? 0 : IP_MORE_FRAGMENTS));
     ip_set_checksum(ip);
@@ -68,7 +69,7 @@ static void ip_fragmenter_split(struct element *element, unsigned port, struct r
     struct packet whole = packet_open(mbuf);
     struct ip_header *ip = packet_network(&whole, sizeof *ip);
     unsigned header_length = ip ? ip_header_length(ip) : 0, total = ip ? be16(ip->length) : 0;
-    if (header_length < sizeof *ip || total < header_length || !packet_network(&whole, total) ||
+    if (!ip || header_length < sizeof *ip || total < header_length || !packet_network(&whole, total) ||
         (be16(ip->fragment) & IP_OFFSET_MASK) * 8 + total > UINT16_MAX) {
         element_drop(element, IP_FRAGMENTER_MALFORMED, &mbuf, 1);
         return;
