@@ -2,7 +2,7 @@
 PYTHON ?= /usr/bin/python3
 BIN := .venv/bin
 UV := $(BIN)/uv --quiet --system-certs
-C_FILES = $(shell find dataplane $(wildcard examples) -name '*.[ch]')
+C_FILES = $(shell find dataplane examples bench -name '*.[ch]')
 
 .PHONY: all bench demo docs notebook test lint lint-c lint-python tidy sanitized tsan test-c test-python format lock clean
 

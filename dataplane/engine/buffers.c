@@ -2,6 +2,7 @@
 #include <stdatomic.h>
 
 #include "engine/buffers.h"
+#include "engine/mbufs.h"
 #include "engine/worker.h"
 
 enum { FIRST_POOL = 4095, POOLS_MAX = 12, POOL_CACHE = 256, DATA_ROOM = RTE_MBUF_DEFAULT_BUF_SIZE };
@@ -51,7 +52,7 @@ static COLD bool add_pool(unsigned index)
 static bool take_mbufs(struct rte_mbuf **mbufs, unsigned count)
 {
     for (unsigned i = 0; i < POOLS_MAX && (pools[i] || add_pool(i)); i++)
-        if (rte_pktmbuf_alloc_bulk(pools[i], mbufs, count) == 0)
+        if (rte_mempool_get_bulk(pools[i], (void **)mbufs, count) == 0)
             return true;
     return false;
 }
@@ -76,12 +77,16 @@ static bool allocate(struct rte_mbuf **mbufs, unsigned count, uint32_t headroom,
     uint64_t size = (uint64_t)headroom + length + tailroom;
     if (size >= UINT16_MAX || !take_mbufs(mbufs, count))
         return false;
+    for (unsigned i = 0; unlikely(size > POOLED_MAX) && i < count; i++)
+        attach_heap_buffer(mbufs[i], size);
+
+    mbuf_reset reset =
+        mbuf_reset_for(RTE_MBUF_PORT_INVALID) | (mbuf_reset){0, size > POOLED_MAX ? RTE_MBUF_F_EXTERNAL : 0};
+    reset[0] ^= PACKET_HEADROOM ^ headroom;
     for (unsigned i = 0; i < count; i++) {
-        if (unlikely(size > POOLED_MAX))
-            attach_heap_buffer(mbufs[i], size);
-        mbufs[i]->data_off = headroom;
-        mbufs[i]->pkt_len = mbufs[i]->data_len = length;
-        memset(annotations_of(mbufs[i]), 0, offsetof(struct annotations, notes));
+        struct rte_mbuf *mbuf = mbufs[i];
+        reset_mbuf(mbuf, reset, length);
+        memset(annotations_of(mbuf), 0, offsetof(struct annotations, notes));
     }
     return true;
 }
@@ -172,5 +177,5 @@ bool packet_to_segments(struct rte_mbuf **mbuf, struct rte_mempool *pool)
 
 void packets_free(struct rte_mbuf **mbufs, unsigned count)
 {
-    rte_pktmbuf_free_bulk(mbufs, count);
+    free_mbufs(mbufs, count);
 }

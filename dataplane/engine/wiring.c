@@ -153,7 +153,7 @@ bool router_connect(struct router *router, GError **error)
     if (!count_ports(router, INPUT, error) || !count_ports(router, OUTPUT, error))
         return false;
 
-    g_autofree struct group *groups = g_new(struct group, router->count);
+    g_autofree struct group *groups = g_new0(struct group, router->count);
     for (unsigned i = 0; i < router->count; i++)
         groups[i] = (struct group){i, 'a'};
     const struct connection *connections = (void *)router->graph->connections->data;

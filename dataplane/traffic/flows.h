@@ -1,7 +1,7 @@
 /* The flows of one stream. */
 #pragma once
 
-#include "traffic/mbufs.h"
+#include "engine/mbufs.h"
 #include "traffic/order.h"
 #include "traffic/shapes.h"
 #include "traffic/tuples.h"
