@@ -31,9 +31,12 @@ libraries = [
 list_sources = [find_program('find'), '.', '-name', '*.c', '-printf', '%P\n']
 sources = []
 test_sources = []
+fuzz_sources = []
 foreach path : run_command(list_sources, check: true).stdout().split()
   if path.startswith('tests/')
     test_sources += path.endswith('_test.c') ? [path] : []
+  elif path.startswith('fuzz/')
+    fuzz_sources += path.endswith('_fuzz.c') ? [path] : []
   elif path != 'main.c' and not path.startswith('replay/')
     sources += path
   endif
@@ -53,16 +56,26 @@ core = static_library('weir', sources, dependencies: libraries)
 # Elements register themselves from constructors, which nothing refers to.
 weir = declare_dependency(link_whole: core, dependencies: libraries, include_directories: '.')
 
+if get_option('fuzz')
+  foreach path : fuzz_sources
+    executable(import('fs').stem(path), path, 'fuzz/rig.c', dependencies: weir, link_args: '-fsanitize=fuzzer')
+  endforeach
+  subdir_done()
+endif
+
 executable('weir-dp', 'main.c', dependencies: weir, export_dynamic: true, install: true)
+
+# A wheel's data folder is the environment's root, and not its share/.
+shared_files = get_option('datadir') / (get_option('python_package') ? 'share/weir' : 'weir')
 
 subdir('replay')
 
 # Fusion compiles kernels from these at load time, and plug-ins build against the headers.
 install_subdir(
   '.',
-  install_dir: get_option('datadir') / 'weir/dataplane',
+  install_dir: shared_files / 'dataplane',
   strip_directory: true,
-  exclude_directories: ['tests'],
+  exclude_directories: ['fuzz', 'tests'],
 )
 
 if get_option('tests')

@@ -15,7 +15,7 @@ replay = {
   'include_directories': '..',
   'gnu_symbol_visibility': 'hidden',
   'install': true,
-  'install_dir': get_option('datadir') / 'weir',
+  'install_dir': shared_files,
 }
 shared_library('weir-replay', 'preload.c', c_args: f'-DETHDEV_LIBRARY="librte_ethdev.so.@abi@"', kwargs: replay)
 shared_library(

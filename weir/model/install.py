@@ -7,7 +7,8 @@ from pathlib import Path
 PACKAGE = Path(__file__).resolve().parent.parent
 SCENARIOS = (PACKAGE / "scenarios").resolve()
 PLAYBOOKS = (PACKAGE / "playbooks").resolve()
-PROGRAMS = Path(sysconfig.get_path("scripts"))
+_FOR_ONE_USER = PACKAGE.parent == Path(sysconfig.get_path("platlib", "posix_user")).resolve()
+PROGRAMS = Path(sysconfig.get_path("scripts", "posix_user") if _FOR_ONE_USER else sysconfig.get_path("scripts"))
 """Holds `weir`, `weir-dp` and `ansible-playbook`, whether or not it is on the PATH."""
 
 
