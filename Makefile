@@ -4,7 +4,7 @@ BIN := .venv/bin
 UV := $(BIN)/uv --quiet --system-certs
 C_FILES = $(shell find dataplane examples bench -name '*.[ch]')
 
-.PHONY: all bench demo docs notebook test lint lint-c lint-python tidy sanitized tsan test-c test-python format lock clean
+.PHONY: all bench demo docs fuzz notebook test lint lint-c lint-python tidy sanitized tsan test-c test-python format lock clean
 
 all: .venv/run.stamp
 	@tools/build-dataplane build/release .venv
@@ -47,6 +47,16 @@ sanitized: .venv/check.stamp
 tsan: all .venv/check.stamp
 	@tools/build-dataplane build/tsan build/tsan/install -Db_sanitize=thread -Db_lundef=false -Doptimization=1 -Ddebug=true
 	WEIR_TSAN=build/tsan/install/bin/weir-dp $(BIN)/pytest -q tests/chains/test_equivalence.py
+
+# `make fuzz FUZZ=click FUZZ_SECONDS=20` runs one, briefly.
+FUZZ ?= $(patsubst dataplane/fuzz/%_fuzz.c,%,$(wildcard dataplane/fuzz/*_fuzz.c))
+FUZZ_SECONDS ?= 300
+fuzz: .venv/check.stamp
+	@tools/install-packages requirements/debian-fuzz.txt
+	@CC="$$(command -v ccache) clang" tools/build-dataplane build/fuzz build/fuzz/install -Dfuzz=true \
+		-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 \
+		-Dc_args='-g1 -fno-sanitize-recover=all -fsanitize=fuzzer-no-link -D__SANITIZE_ADDRESS__'
+	@for name in $(FUZZ); do tools/fuzz $$name $(FUZZ_SECONDS) || exit; done
 
 test-c: sanitized
 	PATH="$(CURDIR)/$(BIN):$$PATH" meson test -C build/sanitized --no-rebuild --print-errorlogs
