@@ -69,29 +69,58 @@ static bool read_lines(const char *path, line_reader *read, void *context, GErro
 struct destinations {
     GArray *ranges;
     bool ipv6;
+    int column; /* of the last prefix that had a length, or -1 */
+    bool guessed;
 };
+
+static bool is_address(const char *word)
+{
+    return parse_address_range(word, &(struct range){0}, &(bool){false}, NULL);
+}
+
+/* A prefix is known by its length, since a gateway may stand before it. A host route has none, and keeps to the column
+ * of the others. */
+static const char *find_destination(struct destinations *found, char *line, GError **error)
+{
+    const char *plain = "";
+    int column = 0;
+    for (char *rest, *word; (word = strtok_r(column ? NULL : line, " \t,;|\"", &rest)) && *word != '#'; column++) {
+        if (column == MAX(found->column, 0))
+            plain = word;
+        if (!strchr(word, '/') || !strpbrk(word, ".:"))
+            continue;
+        if (column && found->guessed) {
+            fail(error, "the prefix is not the first word here, as it seemed to be above; give each prefix a length");
+            return NULL;
+        }
+        if (is_address(word))
+            found->column = column;
+        return word;
+    }
+    found->guessed |= found->column < 0 && is_address(plain);
+    return plain;
+}
 
 static bool read_destination(char *line, void *context, GError **error)
 {
     struct destinations *found = context;
-    line += *line == '"';
-    line[strcspn(line, " \t,;|\"")] = '\0';
+    const char *word = find_destination(found, line, error);
     struct range range;
     bool ipv6;
-    if (!parse_address_range(line, &range, &ipv6, error))
+    if (!word || !parse_address_range(word, &range, &ipv6, error))
         return false;
     /* A default route would bring in multicast and loopback addresses, which no router forwards. */
-    if (ipv6 == found->ipv6 && !g_str_has_suffix(line, "/0"))
+    if (ipv6 == found->ipv6 && !g_str_has_suffix(word, "/0"))
         g_array_append_val(found->ranges, range);
     return true;
 }
 
 bool read_destinations(const char *path, bool ipv6, GArray *ranges, GError **error)
 {
-    if (!read_lines(path, read_destination, &(struct destinations){ranges, ipv6}, error))
+    if (!read_lines(path, read_destination, &(struct destinations){ranges, ipv6, -1}, error))
         return false;
     return ranges->len > 0 ||
-           fail(error, "no line of %s begins with an IPv%d prefix other than the default route", path, ipv6 ? 6 : 4);
+           fail(error, "no line of %s has an IPv%d prefix other than the default route", path, ipv6 ? 6 : 4);
 }
 
 /* @SOURCE/LENGTH DESTINATION/LENGTH LOW : HIGH LOW : HIGH PROTOCOL/MASK, and then fields that traffic ignores. */

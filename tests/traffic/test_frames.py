@@ -132,6 +132,18 @@ def test_destinations_come_from_a_routes_file_as_people_save_it(generate, tmp_pa
     assert min(map(len, hits)) > 50
 
 
+@pytest.mark.parametrize("text", ["1.1.1.1 11.0.0.0/24 0\n1.1.1.1 11.0.0.7 0", "Via;Prefix\n1.1.1.1;11.0.0.0/24"])
+def test_a_gateway_before_the_prefix_is_not_taken_for_it(generate, tmp_path, text):
+    (routes := tmp_path / "routes").write_text(text)
+    assert {frame[30:33] for frame in generate(20, routes=routes)} == {bytes([11, 0, 0])}
+
+
+def test_a_routes_file_whose_first_column_turns_out_not_to_be_the_prefix_is_refused(generate, tmp_path):
+    (routes := tmp_path / "routes").write_text("1.1.1.1 11.0.0.7\n1.1.1.1 11.0.0.0/24")
+    with pytest.raises(AssertionError, match="routes:2: the prefix is not the first word"):
+        generate(1, routes=routes)
+
+
 def test_headers_match_classbench_rules(generate, tmp_path):
     (rules := tmp_path / "rules").write_text(
         "@10.0.0.0/8\t11.1.1.1/32\t0 : 65535\t80 : 81\t0x06/0xFF\t0x0000/0x0200\t\n"
