@@ -1,5 +1,6 @@
 /* A token bucket with a queue before it. Packets that find tokens pass in the same batch, without touching the queue.
  */
+#include "elements/queue/bucket.h"
 #include "engine/kernel.h"
 #include "flow/function.h"
 
@@ -9,8 +10,7 @@ struct traffic_shaper {
     uint16_t overhead;
     struct flow_share share;
 
-    double tokens; /* negative after a packet that was longer than the bucket */
-    uint64_t filled;
+    struct bucket bucket; /* this runtime's share */
     struct rte_mbuf **queue;
     uint32_t head, waiting;
     uint64_t count, delayed;
@@ -19,38 +19,17 @@ struct traffic_shaper {
 enum { TRAFFIC_SHAPER_FULL };
 enum { TRAFFIC_SHAPER_LEAST_BURST = 3028 }; /* two full Ethernet frames */
 
-INLINE double traffic_shaper_per_nanosecond(const struct traffic_shaper *self)
+/* The credit that lets a packet go. One that is longer than the bucket waits for a full one, and leaves a debt. */
+INLINE __int128 traffic_shaper_price(const struct traffic_shaper *self, uint32_t length)
 {
-    return (double)self->rate / self->share.count / SECOND;
-}
-
-INLINE double traffic_shaper_depth(const struct traffic_shaper *self)
-{
-    return self->burst ? (double)self->burst / self->share.count
-                       : MAX(traffic_shaper_per_nanosecond(self) * MILLISECOND, TRAFFIC_SHAPER_LEAST_BURST);
-}
-
-INLINE void traffic_shaper_fill(struct traffic_shaper *self, uint64_t now)
-{
-    if (likely(now <= self->filled))
-        return;
-    double tokens = self->tokens + (double)(now - self->filled) * traffic_shaper_per_nanosecond(self);
-    self->tokens = MIN(tokens, traffic_shaper_depth(self));
-    self->filled = now;
-}
-
-/* How many tokens are still to come before a packet may go. One that is longer than the bucket waits for a full one. */
-INLINE double traffic_shaper_shortfall(const struct traffic_shaper *self, uint32_t length)
-{
-    double cost = length + self->overhead;
-    return likely(self->tokens >= cost) ? 0 : MIN(cost, traffic_shaper_depth(self)) - self->tokens;
+    return MIN((__int128)((length + self->overhead) * SECOND), self->bucket.capacity);
 }
 
 INLINE bool traffic_shaper_spend(struct traffic_shaper *self, uint32_t length)
 {
-    if (traffic_shaper_shortfall(self, length) > 0)
+    if (self->bucket.credit < traffic_shaper_price(self, length))
         return false;
-    self->tokens -= length + self->overhead;
+    bucket_spend(&self->bucket, length + self->overhead);
     self->count++;
     return true;
 }
@@ -58,7 +37,7 @@ INLINE bool traffic_shaper_spend(struct traffic_shaper *self, uint32_t length)
 KERNEL traffic_shaper_kernel(const struct traffic_shaper *copy, const struct step *step, struct packet *p)
 {
     struct traffic_shaper *self = step->element->state;
-    traffic_shaper_fill(self, time_recent());
+    bucket_fill(&self->bucket);
     if (likely(!self->waiting && traffic_shaper_spend(self, p->length)))
         return 0;
     if (self->waiting == self->capacity)
@@ -73,7 +52,8 @@ static bool traffic_shaper_release(struct task *task)
     struct traffic_shaper *self = task->element->state;
     if (!self->waiting)
         return false;
-    traffic_shaper_fill(self, time_now());
+    time_now();
+    bucket_fill(&self->bucket);
     struct rte_mbuf *mbufs[BATCH_USUAL];
     unsigned count = 0;
     while (self->waiting && count < BATCH_USUAL && traffic_shaper_spend(self, self->queue[self->head]->data_len)) {
@@ -81,10 +61,8 @@ static bool traffic_shaper_release(struct task *task)
         self->head = (self->head + 1) % self->capacity;
         self->waiting--;
     }
-    if (!count) {
-        double shortfall = traffic_shaper_shortfall(self, self->queue[self->head]->data_len);
-        worker_wake_at(self->filled + 1 + (uint64_t)(shortfall / traffic_shaper_per_nanosecond(self)));
-    }
+    if (!count)
+        bucket_wake_for(&self->bucket, traffic_shaper_price(self, self->queue[self->head]->data_len));
     element_push(task->element, 0, mbufs, count);
     return count;
 }
@@ -93,7 +71,10 @@ static void traffic_shaper_divide(void *shared, struct flow_share share)
 {
     struct traffic_shaper *self = shared;
     self->share = share;
-    self->tokens = MIN(self->tokens, traffic_shaper_depth(self));
+    self->bucket.rate = MAX(self->rate / share.count, 1);
+    self->bucket.burst_size = self->burst ? MAX(self->burst / share.count, 1)
+                                          : MAX(self->bucket.rate / (SECOND / MILLISECOND), TRAFFIC_SHAPER_LEAST_BURST);
+    bucket_update(&self->bucket);
 }
 
 static const struct flow_class traffic_shaper_flow = {
@@ -104,8 +85,8 @@ static bool traffic_shaper_link(struct element *element, GError **error)
     struct traffic_shaper *self = element->state;
     if (!self->rate)
         return fail(error, "RATE must be at least one byte a second");
-    self->share.count = 1;
-    self->tokens = traffic_shaper_depth(self);
+    traffic_shaper_divide(self, (struct flow_share){.count = 1});
+    bucket_start(&self->bucket, true);
     self->queue = g_new(struct rte_mbuf *, self->capacity);
     if (self->capacity)
         task_new(element, traffic_shaper_release, ANY_THREAD);

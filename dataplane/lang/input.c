@@ -5,6 +5,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "lang/line.h"
+
 enum { LINE_LIMIT = 1 << 20, BUFFER_BYTES = 128 << 10 };
 
 static ssize_t read_gzip(void *file, char *buffer, size_t size)
@@ -42,17 +44,27 @@ FILE *input_open(const char *path, GError **error)
     return fopencookie(file, "r", (cookie_io_functions_t){.read = read_gzip, .close = close_gzip});
 }
 
-/* Returns false at the end of the file. A line that is too long is cut just past the limit. */
-static bool read_line(FILE *file, GString *line)
+bool input_line(FILE *file, GString *line, GError **error)
 {
-    int byte = EOF;
+    int byte;
     g_string_truncate(line, 0);
-    while (line->len <= LINE_LIMIT && (byte = getc_unlocked(file)) != EOF && byte != '\n' && byte != '\r')
+    while ((byte = getc_unlocked(file)) != EOF && byte != '\n' && byte != '\r') {
+        if (!byte)
+            return fail(error, "this is not plain text; if it is UTF-16, save it as UTF-8");
+        if (line->len == LINE_LIMIT)
+            return fail(error, "the line is longer than %d bytes", LINE_LIMIT);
         g_string_append_c(line, byte);
+    }
     int next = byte == '\r' ? getc_unlocked(file) : '\n';
     if (next != '\n')
         ungetc(next, file);
-    return byte != EOF || line->len;
+    if (ferror(file))
+        return fail(error, "cannot read the file: %s",
+                    errno == EBADMSG ? "it is damaged or cut short" : g_strerror(errno));
+    bool found = byte != EOF || line->len;
+    g_string_erase(line, 0, g_str_has_prefix(line->str, "\xef\xbb\xbf") ? 3 : 0);
+    g_string_truncate(line, strlen(g_strstrip(line->str)));
+    return found;
 }
 
 bool input_each_line(const char *path, bool (*take)(char *line, struct place place, void *data, GError **error),
@@ -62,24 +74,13 @@ bool input_each_line(const char *path, bool (*take)(char *line, struct place pla
     if (!file)
         return false;
     g_autoptr(GString) line = g_string_new(NULL);
-    struct place place = {g_intern_string(path), 0};
-    bool good = true;
-    while (good && read_line(file, line) && !ferror(file)) {
+    struct place place = {g_intern_string(path), 1};
+    GError *failure = NULL;
+    while (input_line(file, line, &failure) && (!line->len || take(line->str, place, data, &failure)))
         place.line++;
-        if (strlen(line->str) < line->len) {
-            good = fail(error, "this is not plain text; if it is UTF-16, save it as UTF-8");
-        } else if (line->len > LINE_LIMIT) {
-            good = fail(error, "the line is longer than %d bytes", LINE_LIMIT);
-        } else {
-            char *text = g_strstrip(line->str + (g_str_has_prefix(line->str, "\xef\xbb\xbf") ? 3 : 0));
-            good = !*text || take(text, place, data, error);
-        }
-    }
-    if (!good)
-        locate(error, place);
-    else if (ferror(file))
-        good = fail(error, "cannot read %s: %s", path,
-                    errno == EBADMSG ? "it is damaged or cut short" : g_strerror(errno));
     fclose(file);
-    return good;
+    if (!failure)
+        return true;
+    g_propagate_error(error, failure);
+    return locate(error, place);
 }

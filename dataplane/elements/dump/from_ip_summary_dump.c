@@ -1,8 +1,7 @@
 #include "elements/dump/summary.h"
 #include "engine/router.h"
 #include "lang/input.h"
-
-enum { LINE_MAX_BYTES = 1 << 20 };
+#include "lang/line.h"
 
 struct from_summary {
     char *path, *data, *field_names, *flow;
@@ -55,31 +54,10 @@ static bool obey(struct from_summary *self, const char *line, GError **error)
     return strcmp(word, "!binary") != 0 || fail(error, "binary summary dumps are not supported");
 }
 
-/* False at the end of the file, or with an error. */
-static bool read_line(struct from_summary *self, GError **error)
-{
-    GString *line = g_string_truncate(self->line, 0);
-    self->place.line++;
-    for (int c = 0; self->file && c != '\n' && c != '\r' && (c = getc_unlocked(self->file)) != EOF;) {
-        if (!c || line->len >= LINE_MAX_BYTES)
-            return fail(error, c ? "the line is longer than a megabyte" : "this is not a text file in UTF-8");
-        g_string_append_c(line, c);
-        int next = c == '\r' ? getc_unlocked(self->file) : '\n';
-        if (next != '\n')
-            ungetc(next, self->file);
-    }
-    if (self->file && ferror(self->file))
-        return fail(error, "the file is damaged or cannot be read");
-    if (self->place.line == 1 && g_str_has_prefix(line->str, "\xef\xbb\xbf"))
-        g_string_erase(line, 0, 3);
-    g_strstrip(line->str);
-    return line->len;
-}
-
 /* Leaves `line` at the next packet's. */
 static bool find_packet(struct from_summary *self, GError **error)
 {
-    while (read_line(self, error)) {
+    for (self->place.line++; self->file && input_line(self->file, self->line, error); self->place.line++) {
         const char *line = self->line->str;
         if (*line == '!' && !obey(self, line, error))
             return false;

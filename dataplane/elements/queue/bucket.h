@@ -26,12 +26,26 @@ static inline void bucket_start(struct bucket *bucket, bool full)
     bucket->filled_at = time_now();
 }
 
+static inline void bucket_fill(struct bucket *bucket)
+{
+    uint64_t now = time_recent();
+    if (now <= bucket->filled_at)
+        return;
+    bucket->credit = MIN(bucket->credit + (__int128)(now - bucket->filled_at) * bucket->rate, bucket->capacity);
+    bucket->filled_at = now;
+}
+
+/* The thread will be awake when the bucket has that much credit. */
+static inline void bucket_wake_for(const struct bucket *bucket, __int128 credit)
+{
+    if (bucket->rate)
+        worker_wake_at(bucket->filled_at + (credit - bucket->credit + bucket->rate - 1) / bucket->rate);
+}
+
 /* How many packets may go now, up to `most`. With bytes, that is at most one. */
 static inline unsigned bucket_allows(struct bucket *bucket, unsigned most)
 {
-    uint64_t now = MAX(time_recent(), bucket->filled_at);
-    bucket->credit = MIN(bucket->credit + (__int128)(now - bucket->filled_at) * bucket->rate, bucket->capacity);
-    bucket->filled_at = now;
+    bucket_fill(bucket);
     if (bucket->bytes)
         return bucket->credit >= !bucket->rate && most;
     return bucket->credit >= (__int128)most * SECOND ? most : (uint64_t)bucket->credit / SECOND;
@@ -41,10 +55,8 @@ static inline unsigned bucket_allows(struct bucket *bucket, unsigned most)
 static inline unsigned bucket_await(struct bucket *bucket, unsigned most)
 {
     unsigned allowed = bucket_allows(bucket, most);
-    if (!allowed && most && bucket->rate) {
-        __int128 missing = (bucket->bytes ? 0 : SECOND) - bucket->credit;
-        worker_wake_at(bucket->filled_at + (missing + bucket->rate - 1) / bucket->rate);
-    }
+    if (!allowed && most)
+        bucket_wake_for(bucket, bucket->bytes ? 0 : SECOND);
     return allowed;
 }
 
