@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from hdrh.histogram import HdrHistogram
 
-from weir.generators.base import Counts, Generator, Load
+from weir.generators.base import LINK_WAIT_S, Counts, Generator, Load
 from weir.model.errors import TestbedError
 from weir.model.run import Latency, Timeline
 from weir.model.traffic import Traffic
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 SCRIPTS = Path(__file__).with_name("lua")
 START_S = 120
-LINK_WAIT_S = 15
 GRACE_S = 30
 LARGEST_FRAME = 1518
 LONGEST_LATENCY_NS = 100 * 10**9

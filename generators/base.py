@@ -9,6 +9,8 @@ from weir.agent import Port, Process, Site
 from weir.model.run import Latency, Timeline
 from weir.model.traffic import Traffic
 
+LINK_WAIT_S = 15
+
 
 @dataclass(frozen=True)
 class Load:

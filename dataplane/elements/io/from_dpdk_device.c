@@ -11,6 +11,9 @@ struct from_dpdk_device {
     struct port_request *port;
 };
 
+/* A NIC's vector code receives in multiples of up to this many, and so would give nothing to a smaller burst. */
+enum { FROM_DPDK_DEVICE_VECTOR = 8 };
+
 struct from_dpdk_device_local {
     uint64_t count;
 };
@@ -41,7 +44,9 @@ static bool from_dpdk_device_poll(struct task *task)
     struct element *element = task->element;
     const struct from_dpdk_device *self = element->state;
     struct rte_mbuf *mbufs[BATCH_MAX];
-    unsigned count = self->active ? port_receive(self->port->id, (uintptr_t)task->data, mbufs, self->burst) : 0;
+    unsigned most = self->port->virtual ? self->burst
+                                        : (self->burst + FROM_DPDK_DEVICE_VECTOR - 1) & -FROM_DPDK_DEVICE_VECTOR;
+    unsigned count = self->active ? port_receive(self->port->id, (uintptr_t)task->data, mbufs, most) : 0;
     if (!count)
         return false;
     for (unsigned i = 0; unlikely(self->copy) && i < count; i++)
@@ -49,7 +54,10 @@ static bool from_dpdk_device_poll(struct task *task)
     for (unsigned i = 0; self->prefetch && i < count; i++)
         __builtin_prefetch((char *)mbufs[i]->buf_addr + mbufs[i]->data_off);
     ((struct from_dpdk_device_local *)element_local(element))->count += count;
-    element->entry(element, (uintptr_t)task->data, mbufs, count);
+    for (unsigned done = 0, part; done < count; done += part) {
+        part = MIN(count - done, self->burst);
+        element->entry(element, (uintptr_t)task->data, mbufs + done, part);
+    }
     return true;
 }
 
