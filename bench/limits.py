@@ -1,4 +1,4 @@
-"""The limits of docs/limits.md: an input at each must load, and one past it be refused, under caps on memory and time."""
+"""The limits of docs/limits.md: under caps on memory and time, an input at each loads and one past it is refused."""
 
 import gzip
 import os

@@ -35,7 +35,7 @@ class Builtin(Tester):
         self._await_links()
 
     def _await_links(self) -> None:
-        """A NIC takes seconds to negotiate once both ends have started, and what is sent meanwhile would count as loss."""
+        """A NIC takes seconds to negotiate once both ends have started, and frames sent meanwhile would be lost."""
         deadline = time.monotonic() + LINK_WAIT_S
         for index, port in enumerate(self.site.ports):
             while port.pci and self._connected().read(f"in{index}.carrier").strip() != "1":

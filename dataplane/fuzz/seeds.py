@@ -10,6 +10,7 @@ from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_RR, IPOption_Timestam
 from scapy.layers.inet6 import ICMPv6ND_NA, ICMPv6ND_NS, ICMPv6NDOptDstLLAddr, IPv6, IPv6ExtHdrFragment
 from scapy.layers.ipsec import AH, ESP
 from scapy.layers.l2 import ARP, Dot1Q, Ether
+
 from weir.splitbox.bundles import Settings, make_bundles, write_bundles
 from weir.splitbox.sources import read_policy
 from weir.splitbox.tree import flatten
@@ -88,8 +89,9 @@ def filter() -> Iterator[bytes]:
 def rules() -> Iterator[bytes]:
     texts = re.findall(r"RULE '(.*)'", PATHS) + (ROOT / "scenarios/rules/benchmark.rules").read_text().splitlines()[::4]
     texts += [
-        "ipvar A [10.0.0.0/8,![10.1.0.0/16,fd00::/8]]\nportvar P [1:80,!7]\ndrop tcp $A any <> !$A $P (\\\nflags:SA+,12; "
-        "flow:established,to_server; flowbits:set,a; dsize:1<>90; threshold:type both,track by_src,count 2,seconds 1; sid:9;)",
+        "ipvar A [10.0.0.0/8,![10.1.0.0/16,fd00::/8]]\nportvar P [1:80,!7]\ndrop tcp $A any <> !$A $P (\\\n"
+        "flags:SA+,12; flow:established,to_server; flowbits:set,a; dsize:1<>90; "
+        "threshold:type both,track by_src,count 2,seconds 1; sid:9;)",
         'alert udp any any -> any any (content:"|61|n"; offset:0; depth:9; byte_extract:1,0,n,relative; content:!"x"; '
         "distance:n; within:9; isdataat:2,relative; byte_test:2,&,n,0,string,hex; ttl:<90; fragbits:!M; sid:8;)",
     ]
@@ -111,7 +113,8 @@ def control() -> Iterator[bytes]:
         for handler in re.findall(r"^\| `([a-z_]+)`", section, re.MULTILINE):
             writes = "".join(f"WRITE {name}.{handler} {value}\n" for value in values)
             yield f"{writes}READ {name}.{handler} 10.0.0.1\r\nREAD {name}.{handler}\n".encode()
-    yield b'HELP\r~~~~\nWRITEDATA generator.start 9\n{~~~~"a": 1}READUNTIL 1.name .\nx\n.\nCHECKWRITE stop\nREAD stats\nQUIT'
+    yield b'HELP\r~~~~\nWRITEDATA generator.start 9\n{~~~~"a": 1}READUNTIL 1.name .\nx\n.\n'
+    yield b"CHECKWRITE stop\nREAD stats\nQUIT"
 
 
 def splitbox() -> Iterator[bytes]:
