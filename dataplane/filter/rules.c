@@ -145,7 +145,9 @@ static bool read_file_argument(struct rules *rules, const char *text, GError **e
     }
     g_autoptr(GString) path = unquote(words[0]);
     g_autofree char *found = input_find(path->str, rules->configuration);
-    return input_each_line(found, read_line, &file, error);
+    unsigned before = rules->list->len;
+    return input_each_line(found, read_line, &file, error) &&
+           (rules->list->len > before || fail(error, "%s holds no rules", found));
 }
 
 bool rules_read(struct rules *rules, const char *text, struct place place, GError **error)

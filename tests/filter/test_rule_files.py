@@ -84,9 +84,10 @@ def test_a_file_as_people_save_it(tmp_path):
         (b"@1.0.0.0/8 0.0.0.0/0 9 : 5 0 : 1 0x06/0xFF", "rules:1: in a ClassBench rule, the port range 9 : 5 is empty"),
         (b"@1.0.0.0/8 0.0.0.0/0 0 : 5", "rules:1: in a ClassBench rule, expected an integer"),
         ("deny tcp".encode("utf-16"), "UTF-16"),
+        (b"# a failed export\n", "holds no rules"),
         (gzip.compress(b"deny tcp\n" * 100)[:-12], "cut short"),
     ],
-    ids=["click", "range", "short", "utf-16", "cut"],
+    ids=["click", "range", "short", "utf-16", "empty", "cut"],
 )
 def test_a_bad_file_is_refused_with_its_place(tmp_path, content, message):
     (tmp_path / "rules").write_bytes(content)

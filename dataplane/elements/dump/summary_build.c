@@ -224,7 +224,7 @@ struct rte_mbuf *summary_build(const GPtrArray *fields, const char *line, const 
     memcpy(draft.notes.bytes + ANNO_AGGREGATE, &defaults->aggregate, sizeof defaults->aggregate);
     g_auto(GStrv) words = split_words(line);
     bool parsed = set_fields(&draft, fields, words, defaults, error);
-    G_GNUC_UNUSED g_autoptr(GString) payload = draft.payload;
+    g_autoptr(GString) payload = draft.payload;
     if (!parsed)
         return NULL;
 

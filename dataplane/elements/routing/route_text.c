@@ -124,7 +124,7 @@ static bool read_file(struct element *element, GError **error)
     }
     struct reader reader = {element, hops};
     return input_each_line(routes->file, add_line, &reader, error) &&
-           (reader.began || fail(error, "%s holds no routes", routes->file));
+           (reader.began || fail(error, "%s holds no routes; each is a line of PREFIX [GATEWAY] OUTPUT", routes->file));
 }
 
 bool routes_configure(struct element *element, GError **error)
