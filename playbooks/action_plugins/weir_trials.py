@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from ansible import constants
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 from ansible.utils.vars import load_extra_vars
@@ -14,7 +15,7 @@ from weir.agent import Connection
 from weir.loop import playbook
 from weir.loop.request import Request
 from weir.loop.status import Progress, Status
-from weir.model.errors import WeirError
+from weir.model.errors import BadInput, WeirError
 
 display = Display()
 
@@ -50,6 +51,14 @@ class ActionModule(ActionBase):  # type: ignore[misc]  # Ansible ships no types
                 reached = self._plain(reached)
                 inventory[name] = Reachable(Connection(**reached["link"]), reached["variables"])
         own = self._plain({name: task_vars[name] for name in task_vars if name.startswith("weir_")})
+        sources = list(task_vars["ansible_inventory_sources"])
+        local = "localhost" in task_vars["groups"]["all"] or own.keys() - load_extra_vars(self._loader).keys()
+        if sources != constants.DEFAULT_HOST_LIST and not inventory and not local:
+            # Ansible only warns of an inventory that it cannot read, and this machine would be measured in its place.
+            raise BadInput(
+                f"{', '.join(sources)}: the inventory cannot be read, or has no host with weir_ports or weir_cpus, "
+                "or in the group generator or dut"
+            )
         parent = os.getppid()
         playbook.end_with_parent()
         status = execute(request, inventory, own, Progress(request.status, display.display))

@@ -6,7 +6,7 @@ import pytest
 from weir.loop.own_testbed import _topology
 from weir.loop.playbook import connection_of, request_from
 from weir.model.errors import BadInput
-from weir.model.install import PROGRAMS
+from weir.model.install import PLAYBOOKS, PROGRAMS
 
 
 def test_extra_variables_become_settings():
@@ -59,3 +59,12 @@ def test_a_failed_check_is_exit_status_1(scenario, tmp_path):
     done = subprocess.run([PROGRAMS / "weir", "run", path], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, "fail" in done.stdout) == (1, True), done.stderr
     assert len(list(tmp_path.glob("results/s-*/report.html"))) == 1
+
+
+def test_an_inventory_that_cannot_be_read_does_not_measure_this_machine(tmp_path):
+    (tmp_path / "lab.yml").write_text("all:\n\thosts:\n")
+    command = [PROGRAMS / "ansible-playbook", PLAYBOOKS / "run.yml", "-i", "lab.yml", "-e", "scenario=demo"]
+    done = subprocess.run(command, cwd=tmp_path, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert done.returncode != 0
+    assert "lab.yml: the inventory cannot be read" in done.stdout
+    assert not (tmp_path / "results").exists()
