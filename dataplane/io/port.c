@@ -117,7 +117,9 @@ static bool make_queues(const struct port_request *request, const struct pool_re
 
     if (!request->virtual)
         buffers_require_dma();
-    unsigned in_rings = port->settings.rx_queues * rx_ring + options.threads * (tx_ring + 2 * POOL_CACHE);
+    /* A NIC keeps a sent buffer until its descriptor is used again, and this port's buffers may reach every NIC. */
+    unsigned keepers = request->virtual ? 1 : rte_eth_dev_count_avail();
+    unsigned in_rings = port->settings.rx_queues * rx_ring + options.threads * (keepers * tx_ring + 2 * POOL_CACHE);
     unsigned mbufs = wanted->mbufs ?: in_rings + SPARE_MBUFS, cache = wanted->cache ?: POOL_CACHE;
     /* The device's own node is best, but one without hugepages must not stop the run. */
     port->pool = pool_new(mbufs, port->settings.data_room, cache, request->node, !request->virtual)
