@@ -52,7 +52,6 @@ tsan: all .venv/check.stamp
 FUZZ ?= $(patsubst dataplane/fuzz/%_fuzz.c,%,$(wildcard dataplane/fuzz/*_fuzz.c))
 FUZZ_SECONDS ?= 300
 fuzz: .venv/check.stamp
-	@tools/install-packages requirements/debian-fuzz.txt
 	@CC="$$(command -v ccache) clang" tools/build-dataplane build/fuzz build/fuzz/install -Dfuzz=true \
 		-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 \
 		-Dc_args='-g1 -fno-sanitize-recover=all -fsanitize=fuzzer-no-link -D__SANITIZE_ADDRESS__'

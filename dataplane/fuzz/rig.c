@@ -1,5 +1,7 @@
 #include "fuzz/rig.h"
 
+#include <sanitizer/lsan_interface.h>
+
 #include "io/eal.h"
 #include "net/headers.h"
 
@@ -50,8 +52,11 @@ struct router *rig_paths(void)
     static unsigned uses;
     if (uses++ % INPUTS_FOR_EACH_ROUTER)
         return router;
-    if (router)
+    if (router) {
         rig_finish(router);
+        if (__lsan_do_recoverable_leak_check())
+            g_error("memory has leaked");
+    }
     GError *error = NULL;
     g_autofree const char **classes = class_names();
     struct graph *graph = graph_load("paths.click", NAMES(NULL), classes, &error);
