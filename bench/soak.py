@@ -50,7 +50,7 @@ def sample(pid: int, path: str) -> tuple[float, int]:
 
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--minutes", type=float, default=2)
     count = max(2, round(parser.parse_args().minutes * 60 / SAMPLE_S))
     samples = []
     with tempfile.TemporaryDirectory() as scratch:
