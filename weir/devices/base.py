@@ -93,6 +93,8 @@ class Device(ABC):
             for name, path in mentioned_files(self.role.config).items():
                 if not name.startswith("/") and ".." not in name:
                     self.site.host.mirror(name, path)
+            if self.site.host.connection.remote:  # a library is looked for beside the file that requires it
+                return self.site.host.write(f"{self.site.name}-{self.role.config.name}", self.role.config.read_bytes())
             return self.site.host.put(self.role.config)
         return self.site.host.write(self.site.path("click"), self.fill_text(self.role.click or ""))
 
