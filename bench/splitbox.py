@@ -1,6 +1,7 @@
 """SplitBox's cycles at each party and bytes on each link, with 1 kB frames on one core of `replay`.
 
-`--classbench` takes the sets in WEIR_TEST_DATA instead of 60 rules with distinct masks.
+Arguments choose among the groups `target`, `processors` and `classbench`. The last needs WEIR_TEST_DATA, and the
+others have 60 rules with distinct masks.
 """
 
 import json
@@ -30,26 +31,32 @@ def level(scheme: str, count: int, *options: str, sha1: str = "block", rules: Pa
     return {"count": count, "sha1": sha1, "setup": setup, "drawn": drawn}
 
 
-def levels() -> dict[str, dict[str, Any]]:
-    if "--classbench" in sys.argv:
-        sets = sorted(Path(os.environ["WEIR_TEST_DATA"], "classbench").iterdir())
-        return {
+def groups() -> dict[str, dict[str, Any]]:
+    data = os.environ.get("WEIR_TEST_DATA")
+    sets = sorted(Path(data, "classbench").iterdir()) if data else []
+    return {
+        "target": {
+            "default t=2": level("default", 2),
+            "paper t=2": level("paper", 2),
+            "paper t=2 stream": level("paper", 2, sha1="stream"),
+        },
+        "processors": {
+            **{f"{scheme} t={count}": level(scheme, count) for scheme in ("default", "paper") for count in (3, 5)},
+            "default t=2 E=16": level("default", 2, "--packets-per-key", "16"),
+        },
+        "classbench": {
             f"{scheme} {path.stem}": level(scheme, 2, *options, rules=path)
             for path in sets
             for scheme, options in {"default": [], "paper": ["--blinds", "16"]}.items()
-        }
-    return {
-        **{f"{scheme} t={count}": level(scheme, count) for scheme in ("default", "paper") for count in (2, 3, 5)},
-        "paper t=2 stream": level("paper", 2, sha1="stream"),
-        "default t=2 E=16": level("default", 2, "--packets-per-key", "16"),
+        },
     }
 
 
-def scenario() -> dict[str, Any]:
+def scenario(cases: dict[str, Any], repeats: int) -> dict[str, Any]:
     scripts = SCENARIOS / "splitbox"
     return {
-        "factors": {"case": levels()},
-        "repeats": 1 if "--classbench" in sys.argv else 3,
+        "factors": {"case": cases},
+        "repeats": repeats,
         "telemetry": False,
         "prepare": [
             {"run": ["python", str(scripts / "make_rules.py"), 60], "stdout": "rules"},
@@ -65,8 +72,8 @@ def scenario() -> dict[str, Any]:
             "flags": ["--cycles"],
         },
         "traffic": {"size": 1024, "rules": "${case.drawn}"},
-        "warmup": 0.1,
-        "measures": {"capacity": {"duration": 0.3}},
+        "warmup": 0.05,
+        "measures": {"capacity": {"duration": 0.2}},
         "metrics": {
             f"{sender}_{receiver}_{what}": {
                 "handler": f"{sender}.sent",
@@ -80,14 +87,14 @@ def scenario() -> dict[str, Any]:
     }
 
 
-def measure() -> dict[str, list[dict[str, float]]]:
+def measure(cases: dict[str, Any], repeats: int) -> dict[str, list[dict[str, float]]]:
     with tempfile.TemporaryDirectory() as scratch:
         path, out = Path(scratch, "splitbox-costs.yml"), Path(scratch, "run")
-        path.write_text(json.dumps(scenario()))
+        path.write_text(json.dumps(scenario(cases, repeats)))
         if (status := execute(Request(scenario=str(path), out=out))).exit_code:
             sys.exit(status.error)
         trials = RunFolder(out).trials()
-    rows: dict[str, list[dict[str, float]]] = {name: [] for name in levels()}
+    rows: dict[str, list[dict[str, float]]] = {name: [] for name in cases}
     for trial in trials:
         if not trial.valid or trial.received < 0.99 * trial.offered:
             sys.exit(f"{trial.factors}: {trial.reason or 'packets were lost'}")
@@ -102,8 +109,8 @@ def measure() -> dict[str, list[dict[str, float]]]:
     return rows
 
 
-def main() -> None:
-    rows = {name: {key: statistics.median(r[key] for r in each) for key in each[0]} for name, each in measure().items()}
+def report(measured: dict[str, list[dict[str, float]]]) -> None:
+    rows = {name: {key: statistics.median(r[key] for r in each) for key in each[0]} for name, each in measured.items()}
     print(f"{'':<18}{'cycles a packet':^30}{'bytes a packet':^40}")
     print(f"{'':<18}" + "".join(f"{key:>10}" for key in ["A", "B", "C", *LINKS]))
     for name, row in rows.items():
@@ -116,4 +123,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    for group, cases in groups().items():
+        if cases and group in (sys.argv[1:] or [group]):
+            report(measure(cases, 3 if group == "target" else 1))

@@ -12,6 +12,8 @@ factors:
 
 variables:
   size: 1024
+  # For each party on a host of its own. With 0 it is not pinned, so namespace hosts can share a small machine.
+  party_cores: 0
 
 exclude:
   - {scheme: plain, cores: [2, 3, 5]}
@@ -44,22 +46,26 @@ roles:
     when: &apart {scheme: [default, paper], testbed: [netns, lab]}
     host: cloud1
     config: splitbox/processor.click
+    cores: ${party_cores}
     params: {ADDRESS: processor1_ip}
     files: {BUNDLE: "${prepared}/processor1.bundle"}
   processor2:
     when: *apart
     host: cloud2
     config: splitbox/processor.click
+    cores: ${party_cores}
     params: {ADDRESS: processor2_ip}
     files: {BUNDLE: "${prepared}/processor2.bundle"}
   client:
     when: *apart
     host: office
     config: splitbox/client.click
+    cores: ${party_cores}
     files: {BUNDLE: "${prepared}/client.bundle"}
   entry:
     when: *apart
     config: splitbox/entry.click
+    cores: ${party_cores}
     files: {BUNDLE: "${prepared}/entry.bundle"}
 
 links:
@@ -78,14 +84,13 @@ links:
 traffic:
   size: ${size}
 
-# A deep ring lets a loss-free rate ride out the pauses of a virtual machine.
-replay: {ring: 32768}
+# As deep as a NIC's. A deeper one would hide the loss of a short trial.
+replay: {ring: 4096}
 
 measures:
   capacity: {duration: 0.5s}
   search:
-    duration: 0.5s
-    goals: {lossless: {loss: 0.001%, duration_sum: 1.5s}}
+    goals: {lossless: {loss: 0.001%, duration_sum: 3s}}
     width: 3%
     min_rate: 1k
   latency:
@@ -101,7 +106,6 @@ figures:
     metric: lossless_mpps
     x: rules
     x_label: Rules traversed
-    y_label: Rate under 0.001% loss (Mpps)
     log_y: true
     width: acm-wide
   - name: figure-32
@@ -123,9 +127,13 @@ figures:
     log_y: true
     width: acm-wide
 
+units:
+  lossless_mpps: {label: Rate under 0.001% loss, unit: Mpps, better: higher}
+
 notes:
   - The scheme `paper` leaks headers, rules and payloads. It runs here only to reproduce the paper's figures.
 
 quick:
   repeats: 1
-  factors: {rules: [10, 60], cores: [1]}
+  factors: {rules: [10, 30, 60], cores: [1, 2]}
+  replay: {ring: 2048}

@@ -4,6 +4,8 @@
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
 
+#include "engine/options.h"
+
 #define HELLO_PERIOD (20 * MILLISECOND)
 #define PING_PERIOD (100 * MILLISECOND)
 #define SILENCE SECOND
@@ -82,6 +84,7 @@ void channel_init(struct channel *channel, const struct bundle *bundle, unsigned
         .secret = linked ? (uint8_t *)bundle->secrets.data + (size_t)peer * SECRET_BYTES : NULL,
         .clear = bundle->paper,
         .calls = linked && bundle->party < peer,
+        .shared = bundle->party >= PROCESSOR && options.threads > 1,
         .self = bundle->party,
     };
 }
@@ -154,23 +157,31 @@ void channel_promote(struct channel *channel)
     replace_session(&channel->current, g_steal_pointer(&channel->pending));
 }
 
-void channel_seal(struct channel *channel, enum message_kind kind, struct envelope *envelope, size_t body_length)
+struct envelope channel_envelope(struct channel *channel, enum message_kind kind)
 {
     struct session *session = channel->current;
-    uint64_t counter = atomic_fetch_add_explicit(&session->sent, 1, memory_order_relaxed) + 1;
-    *envelope = (struct envelope){kind, channel->self, session->id, counter};
-    if (!channel->clear)
-        gcm_seal(session->out, envelope, NULL, 0, (uint8_t *)(envelope + 1), body_length);
+    uint64_t counter = channel->shared ? __atomic_add_fetch(&session->sent, 1, __ATOMIC_RELAXED) : ++session->sent;
+    return (struct envelope){kind, channel->self, session->id, counter};
 }
 
-int session_open(struct session *session, struct envelope *envelope, size_t body_length)
+void channel_seal(const struct channel *channel, struct envelope *envelope, const void *body, size_t length)
 {
-    if (session->in && !gcm_open(session->in, envelope, NULL, 0, (uint8_t *)(envelope + 1), body_length))
+    if (!channel->clear)
+        gcm_seal_from(channel->current->out, envelope, body, (uint8_t *)(envelope + 1), length);
+    else if (body != envelope + 1)
+        memcpy(envelope + 1, body, length);
+}
+
+int channel_open(const struct channel *channel, struct session *session, struct envelope *envelope, size_t length)
+{
+    if (!channel->clear && !gcm_open(session->in, envelope, NULL, 0, (uint8_t *)(envelope + 1), length))
         return ALTERED;
-    rte_spinlock_lock(&session->window_lock);
+    if (channel->shared)
+        rte_spinlock_lock(&session->window_lock);
     bool fresh = window_is_fresh(&session->window, envelope->counter);
     if (fresh)
         window_accept(&session->window, envelope->counter);
-    rte_spinlock_unlock(&session->window_lock);
+    if (channel->shared)
+        rte_spinlock_unlock(&session->window_lock);
     return fresh ? USED : REPLAYED;
 }

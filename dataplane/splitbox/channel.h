@@ -3,7 +3,6 @@
 #pragma once
 
 #include <rte_spinlock.h>
-#include <stdatomic.h>
 
 #include "splitbox/bundle.h"
 #include "splitbox/wire.h"
@@ -16,7 +15,7 @@ struct session {
     uint8_t token_key[AES_BLOCK];
     struct greeting welcome;
     struct gcm *out, *in; /* NULL in the paper's scheme, whose links are in the clear */
-    _Alignas(CACHE_LINE) _Atomic uint64_t sent;
+    _Alignas(CACHE_LINE) uint64_t sent;
     rte_spinlock_t window_lock;
     struct replay_window window;
 };
@@ -24,6 +23,8 @@ struct session {
 struct channel {
     const uint8_t *secret; /* NULL if the two parties have no link */
     bool clear, calls;     /* the party with the lower number calls */
+    bool shared; /* by several threads. A locked instruction would keep one message's cipher from overlapping the next's
+                  */
     uint8_t self;
     struct session *current;
     struct session *pending; /* was offered, and becomes current once the caller has used it */
@@ -52,7 +53,9 @@ INLINE unsigned channel_tag_bytes(const struct channel *channel)
     return channel->clear ? 0 : GCM_TAG;
 }
 
-/* The body follows the envelope, and the tag the body. Any number of threads may call these at once. */
-void channel_seal(struct channel *channel, enum message_kind kind, struct envelope *envelope, size_t body_length);
-/* Returns USED, ALTERED or REPLAYED. */
-int session_open(struct session *session, struct envelope *envelope, size_t body_length);
+/* The next message's. A processor's threads may call this and the two below at once. */
+struct envelope channel_envelope(struct channel *channel, enum message_kind kind);
+/* Puts the body, which may be there already, after the envelope, and the tag after that. */
+void channel_seal(const struct channel *channel, struct envelope *envelope, const void *body, size_t length);
+/* Decrypts a body of that length in place. Returns USED, ALTERED or REPLAYED. */
+int channel_open(const struct channel *channel, struct session *session, struct envelope *envelope, size_t length);

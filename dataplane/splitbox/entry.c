@@ -55,28 +55,39 @@ static uint16_t place_of(const struct packet *p, const uint8_t *header)
     return header && header >= p->data && header <= p->data + p->length ? header - p->data + 1 : 0;
 }
 
-/* A packet that fits one message becomes that message. */
-static void send_packet(struct generation *generation, struct rte_mbuf *mbuf, uint64_t sequence)
+static void send_in_parts(struct generation *generation, struct rte_mbuf *mbuf, struct packet_part part, uint32_t most)
 {
-    struct packet p = packet_open(mbuf);
-    struct packet_part part = {
-        sequence, p.length, 0, place_of(&p, p.mac), place_of(&p, p.network), place_of(&p, p.transport)};
-    uint32_t most = party_room(generation->party) - sizeof part;
-    if (generation->bundle->paper)
-        xor_bytes(p.data, bundle_blind(generation->bundle, sequence) + generation->bundle->width,
-                  MIN(p.length, BLINDED_BYTES));
-    if (likely(p.length <= most && packet_headroom(&p) >= sizeof part + sizeof(struct envelope) &&
-               packet_tailroom(&p) >= GCM_TAG)) {
-        memcpy(packet_prepend(&p, sizeof part), &part, sizeof part);
-        party_send(generation, CLIENT, MESSAGE_PACKET, packet_close(&p));
-        return;
-    }
-    for (uint32_t offset = 0; offset < p.length; offset += most) {
+    for (uint32_t offset = 0; offset < part.total; offset += most) {
         part.offset = offset;
-        party_post(generation, CLIENT, MESSAGE_PACKET, &part, sizeof part, p.data + offset,
-                   MIN(most, p.length - offset));
+        party_post(generation, CLIENT, MESSAGE_PACKET, &part, sizeof part, rte_pktmbuf_mtod(mbuf, uint8_t *) + offset,
+                   MIN(most, part.total - offset));
     }
     element_drop(generation->party->element, USED, &mbuf, 1);
+}
+
+/* A packet that fits one message becomes that message. */
+static void send_packets(struct generation *generation, struct rte_mbuf **mbufs, unsigned count, uint64_t first)
+{
+    const struct bundle *bundle = generation->bundle;
+    uint32_t most = party_room(generation->party) - sizeof(struct packet_part);
+    unsigned sent = 0;
+    for (unsigned i = 0; i < count; i++) {
+        struct packet p = packet_open(mbufs[i]);
+        struct packet_part part = {
+            first + i, p.length, 0, place_of(&p, p.mac), place_of(&p, p.network), place_of(&p, p.transport)};
+        if (bundle->paper)
+            xor_bytes(p.data, bundle_blind(bundle, first + i) + bundle->width, MIN(p.length, BLINDED_BYTES));
+        if (likely(p.length <= most && packet_headroom(&p) >= sizeof part + sizeof(struct envelope) &&
+                   packet_tailroom(&p) >= GCM_TAG)) {
+            *(struct packet_part *)packet_prepend(&p, sizeof part) = part;
+            packet_store_bounds(&p, NULL);
+            continue;
+        }
+        party_send(generation, CLIENT, MESSAGE_PACKET, mbufs + sent, i - sent);
+        send_in_parts(generation, mbufs[i], part, most);
+        sent = i + 1;
+    }
+    party_send(generation, CLIENT, MESSAGE_PACKET, mbufs + sent, count - sent);
 }
 
 /* The paper's scheme sends a dummy in place of the next packet for as long as the chance comes up. */
@@ -84,7 +95,7 @@ static void send_dummies(struct generation *generation)
 {
     struct entry *self = generation->state;
     const struct bundle *bundle = generation->bundle;
-    uint64_t random[1 + HEADER_MAX / sizeof(uint64_t)];
+    uint64_t room[TOKENS_HEADROOM + 1 + HEADER_MAX / sizeof(uint64_t)], *random = room + TOKENS_HEADROOM;
     while (RAND_bytes((uint8_t *)random, sizeof *random + bundle->width) == 1 &&
            (double)random[0] < bundle->dummies * 0x1p64) {
         struct packet_part part = {self->sequence++};
@@ -119,7 +130,7 @@ static unsigned split(struct generation *generation, struct rte_mbuf **mbufs, un
 {
     struct entry *self = generation->state;
     const struct bundle *bundle = generation->bundle;
-    uint64_t headers[BATCH_USUAL * (HEADER_MAX / sizeof(uint64_t))];
+    uint64_t room[TOKENS_HEADROOM + BATCH_USUAL * (HEADER_MAX / sizeof(uint64_t))], *headers = room + TOKENS_HEADROOM;
     unsigned most = !bundle->paper ? tokenizer_batch(self->tokenizer) : bundle->dummies > 0 ? 1 : BATCH_USUAL;
     unsigned taken = MIN(count, most), words = bundle->width / sizeof *headers;
     if (!(count = make_headers(generation, mbufs, taken, (uint8_t *)headers)))
@@ -128,14 +139,13 @@ static unsigned split(struct generation *generation, struct rte_mbuf **mbufs, un
         send_dummies(generation);
     uint64_t first = self->sequence;
     self->sequence += count;
-    for (unsigned i = 0; i < count; i++)
-        send_packet(generation, mbufs[i], first + i);
+    send_packets(generation, mbufs, count, first);
     if (bundle->paper) {
         for (size_t i = 0; i < count; i++)
             xor_bytes(headers + i * words, bundle_blind(bundle, first + i), bundle->width);
         party_post_tokens(generation, self->epoch, first, headers, count, words);
     } else {
-        const uint64_t *tokens = tokenizer_run(self->tokenizer, first, count, bundle->packets_per_key, headers);
+        uint64_t *tokens = tokenizer_run(self->tokenizer, first, count, bundle->packets_per_key, headers);
         party_post_tokens(generation, self->epoch, first, tokens, count, bundle->mask_count);
     }
     party_local(generation->party)->count += count;

@@ -73,13 +73,15 @@ INLINE unsigned party_room(const struct party *party)
 /* Whether every peer that this party calls has answered. */
 bool generation_is_connected(const struct generation *generation);
 
-/* Takes a buffer that holds a body, with room for the envelope before it and the tag after it. */
-void party_send(struct generation *generation, unsigned peer, enum message_kind kind, struct rte_mbuf *mbuf);
-/* The same for a body that it copies from two pieces. Without a session or a buffer, the message is lost. */
+/* Takes buffers that each hold a body, with room for the envelope before it and the tag after it. */
+void party_send(struct generation *generation, unsigned peer, enum message_kind kind, struct rte_mbuf **mbufs,
+                unsigned count);
+/* The same for one body that it copies from two pieces. Without a session or a buffer, the message is lost. */
 void party_post(struct generation *generation, unsigned peer, enum message_kind kind, const void *head,
                 size_t head_length, const void *rest, size_t rest_length);
-/* Sends each processor `records` records of `each` tokens, the first of which has that number. */
-void party_post_tokens(struct generation *generation, uint64_t epoch, uint64_t number, const uint64_t *tokens,
+/* Sends each processor `records` records of `each` tokens, the first of which has that number. It overwrites
+ * the tokens, and TOKENS_HEADROOM words before them. */
+void party_post_tokens(struct generation *generation, uint64_t epoch, uint64_t number, uint64_t *tokens,
                        unsigned records, unsigned each);
 void party_greet(struct party *party, unsigned peer, const struct greeting *greeting);
 void party_queue(struct party *party, unsigned output, struct rte_mbuf *mbuf);

@@ -149,7 +149,7 @@ static bool fill(const struct ring *ring, struct token_run run, const void *toke
 static int deliver(struct generation *generation, const struct message *message)
 {
     const struct processor *self = generation->state;
-    bool is_table = message->from == CLIENT;
+    bool is_table = message->from == CLIENT, shared = generation->channels[message->from].shared;
     const struct ring *ring = is_table ? &self->tables : &self->packets;
     struct token_run run;
     if (message->kind != MESSAGE_TOKENS || message->length < sizeof run)
@@ -163,13 +163,15 @@ static int deliver(struct generation *generation, const struct message *message)
         unsigned count = MIN(left, ring->tokens - run.offset);
         uint64_t first = run.number << shift;
         rte_spinlock_t *lock = &record_for(&self->tables, first >> self->key_shift)->lock;
-        rte_spinlock_lock(lock);
+        if (shared)
+            rte_spinlock_lock(lock);
         if (fill(ring, run, tokens, count))
             for (unsigned i = 0; i < 1U << shift; i++)
                 judge_if_whole(generation, run.epoch, first + i);
         else
             party_local(generation->party)->late++;
-        rte_spinlock_unlock(lock);
+        if (shared)
+            rte_spinlock_unlock(lock);
         tokens += count * sizeof(uint64_t);
         left -= count;
     }

@@ -41,7 +41,7 @@ static int take_sealed(struct generation *generation, struct session *session, s
         return BAD_MESSAGE;
     struct message message = {mbuf, envelope->kind, envelope->from, (uint8_t *)(envelope + 1),
                               mbuf->data_len - overhead};
-    int reason = session_open(session, envelope, message.length);
+    int reason = channel_open(channel, session, envelope, message.length);
     if (unlikely(reason != USED))
         return reason;
     if (unlikely(session == channel->pending)) {

@@ -3,6 +3,8 @@
 #include <intel-ipsec-mb.h>
 #include <openssl/crypto.h>
 
+#include "splitbox/wire.h"
+
 /* The blocks in work stay in the first cache, and a batch of tokens in the second. */
 enum { CHUNK = 128, TOKENS_AT_ONCE = 8192, SCHEDULE_BYTES = 11 * AES_BLOCK };
 
@@ -31,7 +33,8 @@ struct tokenizer *tokenizer_new(const void *strings, unsigned count, unsigned wi
     tokenizer->strings = strings;
     tokenizer->count = count;
     tokenizer->words = width / sizeof(uint64_t);
-    tokenizer->tokens = g_new(uint64_t, tokenizer->count * tokenizer_batch(tokenizer));
+    tokenizer->tokens =
+        g_aligned_alloc(TOKENS_HEADROOM + tokenizer->count * tokenizer_batch(tokenizer), sizeof(uint64_t), CACHE_LINE);
     return tokenizer;
 }
 
@@ -40,7 +43,7 @@ void tokenizer_free(struct tokenizer *tokenizer)
     if (!tokenizer)
         return;
     free_mb_mgr(tokenizer->manager);
-    g_free(tokenizer->tokens);
+    g_aligned_free(tokenizer->tokens);
     OPENSSL_cleanse(tokenizer, sizeof *tokenizer);
     g_aligned_free(tokenizer);
 }
@@ -113,8 +116,8 @@ static void make_record(struct tokenizer *self, const void *schedule, const uint
     }
 }
 
-const uint64_t *tokenizer_run(struct tokenizer *self, uint64_t first, unsigned records, unsigned for_each_key,
-                              const void *headers)
+uint64_t *tokenizer_run(struct tokenizer *self, uint64_t first, unsigned records, unsigned for_each_key,
+                        const void *headers)
 {
     for (size_t i = 0; i < records; i++) {
         self->blocks[2 * i] = (first + i) >> __builtin_ctz(for_each_key);
@@ -126,6 +129,6 @@ const uint64_t *tokenizer_run(struct tokenizer *self, uint64_t first, unsigned r
         aes_keyexp_128_enc_sse(self->keys[i], self->schedules[i]);
     for (size_t i = 0; i < records; i++)
         make_record(self, self->schedules[i], headers ? (const uint64_t *)headers + i * self->words : NULL,
-                    self->tokens + i * self->count);
-    return self->tokens;
+                    self->tokens + TOKENS_HEADROOM + i * self->count);
+    return self->tokens + TOKENS_HEADROOM;
 }

@@ -17,6 +17,7 @@ void tokenizer_set_key(struct tokenizer *tokenizer, const uint8_t key[AES_BLOCK]
 unsigned tokenizer_batch(const struct tokenizer *tokenizer);
 
 /* Makes a record of `count` tokens for each number from `first` on, under the key for that number / `for_each_key`.
- * The strings mask the record's header, unless `headers` is NULL. The result lasts until the next call. */
-const uint64_t *tokenizer_run(struct tokenizer *tokenizer, uint64_t first, unsigned records, unsigned for_each_key,
-                              const void *headers);
+ * The strings mask the record's header, unless `headers` is NULL. The result, which has headroom, lasts until the next
+ * call. */
+uint64_t *tokenizer_run(struct tokenizer *tokenizer, uint64_t first, unsigned records, unsigned for_each_key,
+                        const void *headers);

@@ -44,6 +44,8 @@ struct WIRE token_run {
     uint32_t offset;
 };
 
+enum { TOKENS_HEADROOM = 8 }; /* words that hold a struct token_run, and keep a cache line's alignment */
+
 /* Why a message or a packet ended. All three elements have the same list. */
 enum {
     KEPT = -1, /* the receiver of the message keeps its buffer */

@@ -50,6 +50,12 @@ void gcm_seal(const struct gcm *gcm, const void *nonce, const void *header, size
     gcm->encrypt(&gcm->key, &context, data, data, length, nonce, header, header_length, data + length, GCM_TAG);
 }
 
+void gcm_seal_from(const struct gcm *gcm, const void *nonce, const void *text, uint8_t *data, size_t length)
+{
+    struct gcm_context_data context;
+    gcm->encrypt(&gcm->key, &context, data, text, length, nonce, NULL, 0, data + length, GCM_TAG);
+}
+
 bool gcm_open(const struct gcm *gcm, const void *nonce, const void *header, size_t header_length, uint8_t *data,
               size_t length)
 {

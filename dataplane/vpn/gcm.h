@@ -16,5 +16,7 @@ void gcm_free(struct gcm *gcm);
 /* The tag follows the `length` bytes of `data`. If gcm_open returns false, `data` must not be used. */
 void gcm_seal(const struct gcm *gcm, const void *nonce, const void *header, size_t header_length, uint8_t *data,
               size_t length);
+/* As gcm_seal, with no header, for text that lies elsewhere. */
+void gcm_seal_from(const struct gcm *gcm, const void *nonce, const void *text, uint8_t *data, size_t length);
 bool gcm_open(const struct gcm *gcm, const void *nonce, const void *header, size_t header_length, uint8_t *data,
               size_t length);

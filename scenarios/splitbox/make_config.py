@@ -16,9 +16,11 @@ def link(sender: str, output: int, receiver: str, threads: list[int]) -> str:
         f"{name} :: Receive -> {port}{receiver};",
         f"{send} -> {name}{'_spread :: RoundRobinSwitch' * bool(threads)};",
     ]
+    # A slow processor holds its senders back. Its replies never wait, or the two cores could wait for each other.
+    ring = "Pipeliner(16, BURST 16, BLOCKING true)" if receiver.startswith("processor") else "Pipeliner(1024)"
     for number, thread in enumerate(threads):
         lines += [
-            f"{name}_spread [{number}] -> {name}_ring{number} :: Pipeliner(CAPACITY 1024, BLOCKING false) -> {name};",
+            f"{name}_spread [{number}] -> {name}_ring{number} :: {ring} -> {name};",
             f"StaticThreadSched({name}_ring{number} {thread});",
         ]
     return "\n".join(lines)

@@ -41,7 +41,9 @@ KERNEL ip_encap_kernel(const struct ip_encap *self, const struct step *step, str
                              0,
                              self->src,
                              p->dst_ip};
-    ip->checksum = checksum_of(ip, sizeof *ip);
+    /* Field by field, since wider loads would stall on the stores above. */
+    ip->checksum = checksum_finish((uint64_t)(IP_PLAIN | self->tos << 8) + ip->length + ip->id + ip->fragment +
+                                   (self->ttl | self->protocol << 8) + ip->src + ip->dst);
     packet_mark_network(p, ip, sizeof *ip);
     memset(p->transport, 0, inner);
     if (self->kind == IP_ENCAP_UDP)
