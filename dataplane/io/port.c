@@ -3,7 +3,7 @@
 
 #include "io/port_settings.h"
 
-enum { DESCRIPTORS = 1024, SPARE_MBUFS = 8192, POOL_CACHE = 256 };
+enum { DESCRIPTORS = 1024, SPARE_MBUFS = 8192, POOL_CACHE = 2 * BATCH_MAX };
 
 /* Ports outlive routers, so that a configuration can be replaced while packets wait in the rings. */
 static struct port {

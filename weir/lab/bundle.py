@@ -1,9 +1,9 @@
 """The archive that deployment sends to a host: the built dataplane, and the sources to build it there."""
 
+import fcntl
 import hashlib
 import os
 import tarfile
-import tempfile
 from pathlib import Path
 
 from weir.model import install
@@ -26,6 +26,16 @@ def _members() -> dict[str, Path]:
     }
 
 
+def _pack(members: dict[str, Path], archive: Path) -> None:
+    for old in sorted(archive.parent.glob("*.tar.gz"), key=lambda path: -path.stat().st_mtime)[KEPT:]:
+        old.unlink()
+    draft = archive.with_name("draft")
+    with tarfile.open(draft, "w:gz", compresslevel=1, dereference=True) as tar:
+        for name, path in members.items():
+            tar.add(path, name)
+    draft.replace(archive)
+
+
 def bundle() -> dict[str, str]:
     """The `archive` on this machine, and the `digest` of its content, which names it on every host."""
     members = _members()
@@ -35,14 +45,11 @@ def bundle() -> dict[str, str]:
     digest = content.hexdigest()[:16]
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "weir/bundles")
     archive = cache / f"{digest}.tar.gz"
-    if not archive.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        for old in sorted(cache.glob("*.tar.gz"), key=lambda path: -path.stat().st_mtime)[KEPT:]:
-            old.unlink(missing_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            with tarfile.open(f"{scratch}/draft", "w:gz", compresslevel=1, dereference=True) as tar:
-                for name, path in members.items():
-                    tar.add(path, name)
-            Path(scratch, "draft").replace(archive)
-    archive.touch()
+    cache.mkdir(parents=True, exist_ok=True)
+    # Ansible asks once for each host, at the same time.
+    with (cache / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not archive.exists():
+            _pack(members, archive)
+        archive.touch()
     return {"digest": digest, "archive": str(archive)}
