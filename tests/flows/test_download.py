@@ -8,7 +8,7 @@ import sys
 
 import dp
 import pytest
-from namespaces import background, inside, namespace
+from namespaces import background, connect, inside, namespace
 
 pytestmark = [
     pytest.mark.exclusive,
@@ -46,20 +46,6 @@ for port in range(40000, 40008):
         download = connection.makefile("rb")
         print(download.readline().decode().strip(), download.read() == body)
 """
-
-
-def connect(middle, name, host, addresses):
-    gateway = addresses[0].rsplit(".", 1)[0] + ".1"
-    link = f"ip link add {name} address 02:00:00:00:00:01 up type veth peer wire address 02:00:00:00:00:02 netns {host}"
-    subprocess.run(inside(middle, *link.split()), check=True)
-    steps = [f"ip address add {address}/24 dev wire" for address in addresses]
-    steps += [
-        "ethtool -K wire tx off rx off",
-        "ip link set wire up",
-        f"ip neighbour add {gateway} lladdr 02:00:00:00:00:01 dev wire",
-        f"ip route add default via {gateway}",
-    ]
-    subprocess.run(inside(host, "sh", "-ec", "\n".join(steps)), check=True, stdout=subprocess.DEVNULL)
 
 
 def test_downloads_arrive_whole(tmp_path):

@@ -1,0 +1,33 @@
+"""A whole cluster in one weir-dp: the switches s0, s1... and the runtimes r0, r1..."""
+
+import json
+
+import dp
+
+TRANSLATE = """IPFilter(allow udp || tcp, deny all, CONNTRACK true)
+    -> IPRewriter(pattern 192.0.2.1 1024-65535 - - 0 0) -> LoadBalancer(172.16.0.2:8080, 172.16.0.3:8080)"""
+
+
+def members(chains, switches=1, options=""):
+    """`chains` has one for each runtime. Writing -1 to cableN.switch cuts runtime N off."""
+    slots = [*range(len(chains)), *range(32, 32 + switches)]
+    lines = [f"wire :: Classifier({', '.join(f'5/{slot:02x}' for slot in slots)});"]
+    for id, chain in enumerate(chains):
+        lines.append(f"wire[{id}] -> r{id} :: ActorRuntime({id}, KEY_FILE key, CAPACITY 20000{options});")
+        lines.append(f"r{id} -> cable{id} :: Switch -> wire; r{id}[1] -> {chain} -> [1] r{id};")
+    for id in range(switches):
+        lines.append(f"wire[{len(chains) + id}] -> s{id} :: ActorSwitch({id}, KEY_FILE key, CAPACITY 20000) -> wire;")
+    return "\n".join(lines)
+
+
+def view(epoch, names, more=""):
+    words = " ".join(f"$({name}.member)" for name in names.split())
+    return ", ".join(f"write {name}.cluster {epoch} {words} {more}" for name in names.split())
+
+
+def simulate(folder, config, steps, read, *flags):
+    """Runs the steps in simulated time. A bare name in `read` stands for that member's workload."""
+    handlers = [name if "." in name or name == "stats" else f"{name}.workload" for name in read]
+    config += f"\nDriverManager({', '.join(steps)}, wait 200ms, stop);"
+    values = dp.read(config, handlers, "--simtime", "--fuse=off", *flags, cwd=folder)
+    return [json.loads(text) if text.startswith("{") else text for text in values.values()]
