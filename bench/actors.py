@@ -1,13 +1,11 @@
 """The actor runtime beside the plain chain, then migration and recovery, between two processes over memif.
 
 The first CPU has the generator, the switch and runtimes 1 and 2. The second has runtime 0, or the plain chain.
-Arguments choose parts: rates, migration, recovery.
 """
 
 import json
 import secrets
 import statistics
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,7 +24,8 @@ PLAIN = (
     "FromDPDKDevice(0) -> MarkIPHeader(14) -> FlowTable -> {chain} -> ToDPDKDevice(0);",
 )
 ACTORS = (
-    """switch :: ActorSwitch(0, KEY_FILE {key}); r1 :: ActorRuntime(1, KEY_FILE {key}); r2 :: ActorRuntime(2, KEY_FILE {key});
+    """switch :: ActorSwitch(0, KEY_FILE {key}); r1 :: ActorRuntime(1, KEY_FILE {key});
+    r2 :: ActorRuntime(2, KEY_FILE {key});
     g -> MarkIPHeader(14) -> [1] switch [1] -> sink;
     wire :: Classifier(5/20, 5/00, 5/01, 5/02); FromDPDKDevice(0) -> wire;
     wire[0] -> switch -> wire; wire[1] -> ToDPDKDevice(0); wire[2] -> r1 -> wire; wire[3] -> r2 -> wire;
@@ -59,7 +58,6 @@ class Pair:
         return dict(json.loads(self.near.read("g.counts")))
 
     def fill(self, flows: int) -> None:
-        """Twice, since a NAT notes a flow's first packets."""
         self.near.write("g.begin", f"RATE 2e6, LIMIT {flows}")
         time.sleep(flows / 2e6 + 0.05)
         self.near.write("g.begin", "DURATION 0.1s")
@@ -70,15 +68,17 @@ class Pair:
 
     def flood(self) -> tuple[float, list[float]]:
         """Mpps, and each CPU's busy cycles for each packet that came back."""
-        self.near.write("g.begin", "DURATION 0.35s")
-        time.sleep(0.05)
+        self.near.write("g.begin", "DURATION 0.17s")
+        time.sleep(0.04)
         marks = []
-        for pause in (0.25, 0.1):
+        for pause in (0.1, 0.05):
             marks.append((self.busy(), self.counts()["received"], time.perf_counter()))
             time.sleep(pause)
         (busy, packets, start), (later_busy, later_packets, end) = marks
-        packets = later_packets - packets
-        return packets / (end - start) / 1e6, [(after - before) / packets for before, after in zip(busy, later_busy, strict=True)]
+        packets = max(later_packets - packets, 1)
+        return packets / (end - start) / 1e6, [
+            (after - before) / packets for before, after in zip(busy, later_busy, strict=True)
+        ]
 
 
 @contextmanager
@@ -105,14 +105,13 @@ def rate(what: str, both: Pair, base: float | None = None, target: str = "") -> 
     return mpps
 
 
-def rates() -> None:
-    for chain, size in (("Translate", 64), ("Inspect", 64), ("Translate", 1024)):
-        with pair(PLAIN, chain, 10_000, size) as both:
-            plain = rate(f"{chain}, {size} B: plain", both)
-        with pair(ACTORS, chain, 10_000, size) as both:
-            alone = rate("  in a runtime", both, plain, "80%")
-            both.far.write("r0.replica", "1")
-            rate("  with a replica", both, alone, "60%")
+def rates(chain: str, size: int) -> None:
+    with pair(PLAIN, chain, 10_000, size) as both:
+        plain = rate(f"{chain}, {size} B: plain", both)
+    with pair(ACTORS, chain, 10_000, size) as both:
+        alone = rate("  in a runtime", both, plain, "80%")
+        both.far.write("r0.replica", "1")
+        rate("  with a replica", both, alone, "60%")
 
 
 def move(both: Pair, source: str, target: int, flows: int, batch: int) -> float:
@@ -123,8 +122,14 @@ def move(both: Pair, source: str, target: int, flows: int, batch: int) -> float:
     both.at(source).write(f"{source}.migrate", str(target))
     time.sleep(seconds + 0.02)
     counts, workload = both.counts(), both.workload(source)
-    found = f"{workload['migrated']:,} in {workload['migration_ms']:.1f} ms; {counts['offered'] - counts['received']} lost"
-    show(f"migration under 1 Mpps, {batch} in a message", found, "50 ms, 0 lost" if flows == 100_000 and batch > 1 else "")
+    found = (
+        f"{workload['migrated']:,} in {workload['migration_ms']:.1f} ms; {counts['offered'] - counts['received']} lost"
+    )
+    show(
+        f"migration under 1 Mpps, {batch} in a message",
+        found,
+        "50 ms, 0 lost" if flows == 100_000 and batch > 1 else "",
+    )
     return float(workload["migration_ms"])
 
 
@@ -152,6 +157,8 @@ def recovery() -> None:
 
 
 if __name__ == "__main__":
-    for part in (rates, migration, recovery):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            part()
+    rates("Translate", 64)
+    migration()
+    recovery()
+    rates("Inspect", 64)
+    rates("Translate", 1024)

@@ -7,7 +7,7 @@ from pathlib import Path
 def cluster(options: argparse.Namespace) -> list[str]:
     ids = range(options.runtimes)
     lines = [
-        f"switch :: ActorSwitch(0, KEY_FILE $KEY, BUFFER {options.buffer});",
+        f"switch :: ActorSwitch(0, KEY_FILE $KEY);",
         "FromDPDKDevice(0, MAXTHREADS 1) -> MarkIPHeader(14) -> [1] switch [1] -> ToDPDKDevice(1);",
         f"switch -> wire :: Classifier({', '.join(f'5/{id:02x}' for id in ids)}, -);",
     ]
@@ -21,8 +21,9 @@ def cluster(options: argparse.Namespace) -> list[str]:
     lines.append(f"wire[{len(ids)}] -> {hop('to_switch', 0)}switch;")
     for id in ids:
         thread = 1 + id % (options.threads - 1) if options.threads > 1 else 0
-        lines.append(f"r{id} :: ActorRuntime({id}, KEY_FILE $KEY, THREAD {thread}, BATCH {options.batch}, CONCURRENT {options.concurrent});")
-        # `cable.switch -1` cuts the runtime off, which to the others is a crash.
+        moves = f"BATCH {options.batch}, CONCURRENT {options.concurrent}"
+        lines.append(f"r{id} :: ActorRuntime({id}, KEY_FILE $KEY, THREAD {thread}, {moves});")
+        # `cable0.switch -1` cuts the runtime off, which to the others is a crash.
         lines.append(f"wire[{id}] -> {hop(f'to_r{id}', thread)}r{id} -> cable{id} :: Switch -> wire;")
         lines.append(f"r{id}[1] -> {options.chain} -> [1] r{id};")
     return lines
@@ -34,9 +35,14 @@ def setup(options: argparse.Namespace) -> list[str]:
 
     def view(epoch: int, members: list[int], closed: list[int]) -> list[str]:
         words = " ".join([*(f"$(r{id}.member)" for id in members), *(f"drain/{id}" for id in closed)])
-        steps = [f"write {name}.cluster {epoch} $(switch.member) {words}" for name in ["switch", *(f"r{id}" for id in members)]]
+        steps = [
+            f"write {name}.cluster {epoch} $(switch.member) {words}"
+            for name in ["switch", *(f"r{id}" for id in members)]
+        ]
         if options.replicate and len(members) > 1:
-            steps += [f"write r{id}.replica {other}" for id, other in zip(members, members[1:] + members[:1], strict=True)]
+            steps += [
+                f"write r{id}.replica {other}" for id, other in zip(members, members[1:] + members[:1], strict=True)
+            ]
         return steps
 
     lines = [f"Script({', '.join(view(1, ids, ids[options.serving :]))});"]
@@ -54,7 +60,6 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1, help="with more than one, the switch has the first to itself")
     parser.add_argument("--batch", type=int, default=256)
     parser.add_argument("--concurrent", type=int, default=2048)
-    parser.add_argument("--buffer", type=int, default=8 << 20)
     parser.add_argument("--replicate", type=int, default=0)
     parser.add_argument("--controlled", type=int, default=0, help="leave the membership to `weir cluster run`")
     options = parser.parse_args()

@@ -32,13 +32,17 @@ def test_mptcp_subflows_meet(folder, version, digest):
         token = digest(key).digest()[:4]
         capable, join = bytes([version, 1]) + key, b"\x10\x01" + token + bytes(4)
         ports = {"sport": 80, "dport": 1000 + connection}
-        frames.append(IP(src="10.9.0.1", dst="10.1.0.1") / TCP(**ports, flags="SA", options=[("NOP", None), (30, capable)]))
+        frames.append(
+            IP(src="10.9.0.1", dst="10.1.0.1") / TCP(**ports, flags="SA", options=[("NOP", None), (30, capable)])
+        )
         frames += [
             IP(src=f"10.{path}.0.1", dst="10.9.0.1") / TCP(sport=2000 + connection, options=[("MSS", 1400), (30, join)])
             for path in (2, 3)
         ]
         expected[int.from_bytes(token, "big") % 3] += [token.hex()] * 3
-    assert list(map(sorted, tokens_by_runtime(folder, [BLANK / frame for frame in frames]))) == list(map(sorted, expected))
+    assert list(map(sorted, tokens_by_runtime(folder, [BLANK / frame for frame in frames]))) == list(
+        map(sorted, expected)
+    )
 
 
 @pytest.mark.parametrize(("name", "subflows"), [("tcpdump-mptcp-v0.pcap", 2), ("tcpdump-mptcp-v1.pcap", 1)])
@@ -74,14 +78,31 @@ def test_a_reference_to_missed_content_is_dropped_and_its_retransmission_is_whol
 
 def test_a_new_version_of_a_function_takes_over_the_old_state(folder):
     """The two versions would be in two processes. Here they have two class names and one name for their state."""
-    flags = subprocess.check_output(["pkg-config", "--cflags", dp.DP.parent / "../share/weir/dataplane/weir.pc"], text=True)
+    flags = subprocess.check_output(
+        ["pkg-config", "--cflags", dp.DP.parent / "../share/weir/dataplane/weir.pc"], text=True
+    )
     for version in (1, 2):
         names = [f"-DVERSION={version}", f'-DCLASS_NAME="Tally{version}"']
-        command = ["cc", "-Wall", "-Werror", *flags.split(), *names, "-shared", UPDATE / "tally.c", "-o", f"v{version}.so"]
+        command = [
+            "cc",
+            "-Wall",
+            "-Werror",
+            *flags.split(),
+            *names,
+            "-shared",
+            UPDATE / "tally.c",
+            "-o",
+            f"v{version}.so",
+        ]
         subprocess.run(command, cwd=folder, check=True)
     config = members(["Tally1", "new :: Tally2"])
     config += "g :: TrafficGenerator(FLOWS 10, ACTIVE false) -> MarkIPHeader(14) -> [1] s0 [1] -> TrafficSink(g);"
-    steps = [view(1, "s0 r0 r1", "drain/1"), 'writeq g.begin "RATE 10000, LIMIT 1000"', "wait 50ms", "write r0.migrate 1"]
+    steps = [
+        view(1, "s0 r0 r1", "drain/1"),
+        'writeq g.begin "RATE 10000, LIMIT 1000"',
+        "wait 50ms",
+        "write r0.migrate 1",
+    ]
     steps += ["wait 10ms", "write r1.migrate 0"]
     plugins = ["--plugin", "v1.so", "--plugin", "v2.so"]
     packets, r0, r1 = simulate(folder, config, steps, ["new.packets", "r0", "r1"], *plugins)

@@ -106,7 +106,9 @@ def test_a_drain_that_cannot_work_says_why_and_is_undone(folder):
 def test_it_scales_out_and_in(folder):
     def supervise(scaling, done):
         scaler, filling = Scaler(scaling), set()
-        operations.wait(controller, "scaling", lambda view: done(view) or operations.supervise(controller, scaler, filling))
+        operations.wait(
+            controller, "scaling", lambda view: done(view) or operations.supervise(controller, scaler, filling)
+        )
 
     with cluster(folder, standby=True) as controller:
         assert flows(controller.look()) == [FLOWS, 0, 0]
@@ -143,13 +145,17 @@ def etcd(tmp_path):
         pytest.skip("needs etcd")
     port = free_port()
     settings = {"etcd_folder": str(tmp_path / "etcd"), "etcd_client_port": port, "etcd_peer_port": free_port()}
-    (tmp_path / "hosts").write_text(f"[etcd]\nlocalhost ansible_connection=local ansible_python_interpreter={sys.executable}\n")
+    (tmp_path / "hosts").write_text(
+        f"[etcd]\nlocalhost ansible_connection=local ansible_python_interpreter={sys.executable}\n"
+    )
     command = [Path(sys.executable).parent / "ansible-playbook", "playbooks/etcd.yml", "-i", tmp_path / "hosts", "-e"]
     try:
         subprocess.run([*command, json.dumps(settings)], cwd=ROOT, check=True, stdin=subprocess.DEVNULL)
         yield f"http://127.0.0.1:{port}"
     finally:
-        subprocess.run([*command, json.dumps(settings | {"weir_state": "absent"})], cwd=ROOT, check=True, stdin=subprocess.DEVNULL)
+        subprocess.run(
+            [*command, json.dumps(settings | {"weir_state": "absent"})], cwd=ROOT, check=True, stdin=subprocess.DEVNULL
+        )
 
 
 def check_that_a_stale_writer_loses(store):
@@ -173,7 +179,10 @@ def test_two_controllers_share_etcd(folder, etcd):
         down = f"http://127.0.0.1:{closed.getsockname()[1]}"
         with pytest.raises(StoreError, match="etcd does not answer"):
             EtcdStore([down], "other").read()
-        with cluster(folder, etcd=[down, etcd]) as first, contextlib.closing(Controller(folder / "cluster.yml")) as second:
+        with (
+            cluster(folder, etcd=[down, etcd]) as first,
+            contextlib.closing(Controller(folder / "cluster.yml")) as second,
+        ):
             operations.drain(second, "r2")
             assert first.step().serving() == ["r0", "r1"]
     assert not (folder / "cluster.state.json").exists()

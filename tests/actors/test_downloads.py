@@ -68,16 +68,20 @@ print(sum(hashlib.sha256(body[:-32]).digest() == body[-32:] for body in bodies),
 
 
 @contextlib.contextmanager
-def cluster(folder, middle):
+def cluster(folder, hosts):
     shutil.copytree(EXAMPLE, folder, dirs_exist_ok=True)
     (folder / "key").rename(folder / "cluster.key")
     spec = yaml.safe_load((folder / "cluster.yml").read_text())
     del spec["runtimes"]["c"], spec["scaling"]
     steps = ["ip link add hub up type bridge"]
     for name, member in (spec["switches"] | spec["runtimes"]).items():
-        member["start"] = inside(middle, dp.DP, "--fuse=off", *member["start"][1:])
-        steps += [f"ip link add name {name} up type veth peer name {name}_hub", f"ip link set {name}_hub up master hub"]
-    subprocess.run(inside(middle, "sh", "-ec", "\n".join(steps)), check=True)
+        arguments = member["start"][member["start"].index("weir-dp") + 1 :]
+        member["start"] = inside(hosts[name], dp.DP, "--fuse=off", *arguments)
+        steps += [
+            f"ip link add name to_{name} up master hub type veth peer name cluster netns {hosts[name]}",
+            " ".join(inside(hosts[name], "ip link set cluster up")),
+        ]
+    subprocess.run(inside(hosts["s0"], "sh", "-ec", "\n".join(steps)), check=True)
     (folder / "cluster.yml").write_text(yaml.safe_dump(spec | {"dead_after": 30}))
     controller = Controller(folder / "cluster.yml")
     try:
@@ -100,10 +104,13 @@ def until_protected(controller):
 
 
 def test_downloads_outlive_migrations_an_update_and_a_crash(folder):
-    with namespace() as client, namespace() as middle, namespace() as server:
+    with namespace() as client, namespace() as middle, namespace() as server, namespace() as a, namespace() as b:
         connect(middle, "clients", client, ["10.0.0.2"])
         connect(middle, "servers", server, ["172.16.0.2", "172.16.0.3"])
-        with cluster(folder, middle) as controller, background(*inside(server, sys.executable, "-c", SERVER)) as serving:
+        with (
+            cluster(folder, {"s0": middle, "a": a, "b": b}) as controller,
+            background(*inside(server, sys.executable, "-c", SERVER)) as serving,
+        ):
             serving.stdout.readline()
             until_protected(controller)
             with background(*inside(client, sys.executable, "-c", CLIENT)) as downloads:

@@ -22,7 +22,7 @@ def test_flows_keep_their_mappings_and_packets_across_migrations(folder, options
     steps += ["write r0.migrate 1", "wait 30ms", "write r1.migrate 2 200", "wait 30ms", "write r2.migrate 0 50"]
     config = members([TRANSLATE] * 3, options=options) + TRAFFIC
     counts, *runtimes = simulate(folder, config, steps, ["g.counts", "r0", "r1", "r2"], f"SIZE={size}")
-    assert (counts["offered"], counts["received"], counts["duplicates"]) == (4000, 4000, 0)
+    assert (counts["offered"], counts["received"], counts["counters"]["duplicates"]) == (4000, 4000, 0)
     assert [(each["flows"], each["leases"]) for each in runtimes] == [(50, 450), (300, 0), (150, 0)]
     assert len(tuples_sent(folder)) == FLOWS
 
@@ -40,7 +40,7 @@ def test_flows_outlive_two_crashes_in_turn(folder):
     steps += [view(2, "s0 r1 r2"), "write r1.replica 2", "write r1.recover 0", "wait 30ms"]
     steps += ["write cable1.switch -1", view(3, "s0 r2"), "write r2.recover 1"]
     counts, r2 = simulate(folder, members([TRANSLATE] * 3) + TRAFFIC, steps, ["g.counts", "r2"])
-    assert (r2["recovered"], r2["unrecovered"], counts["duplicates"]) == (FLOWS, 0, 0)
+    assert (r2["recovered"], r2["unrecovered"], counts["counters"]["duplicates"]) == (FLOWS, 0, 0)
     assert counts["received"] > 3900
     assert len(tuples_sent(folder)) == FLOWS
 
@@ -77,13 +77,14 @@ def test_repeated_and_damaged_frames_are_dropped(folder):
     tap = "cable0 :: Switch -> copies :: Tee(3) -> wire; copies[1] -> wire; copies[2] -> StoreData(30, xyz) -> wire;"
     config = members(["Monitor"]).replace("cable0 :: Switch -> wire;", tap) + TRAFFIC
     counts, stats = simulate(folder, config, [view(1, "s0 r0"), BEGIN], ["g.counts", "stats"])
-    assert (counts["received"], counts["duplicates"]) == (4000, 0)
+    assert (counts["received"], counts["counters"]["duplicates"]) == (4000, 0)
     assert set(stats["drops"]["s0"]) == {"bad authentication", "replayed frame"}
 
 
 def test_a_cluster_frame_from_outside_is_only_traffic(folder):
-    loop = "cable0 :: Switch -> copies :: Tee -> wire; copies[1] -> Queue(5) -> Unqueue(LIMIT 5) -> [1] s0 [1] -> Discard;"
+    loop = "cable0 :: Switch -> copies :: Tee -> wire; "
     config = members(["Null"]).replace("cable0 :: Switch -> wire;", loop)
+    config += "copies[1] -> Queue(5) -> Unqueue(LIMIT 5) -> [1] s0 [1] -> Discard;"
     s0, stats = simulate(folder, config, [view(1, "s0 r0")], ["s0", "stats"])
     assert s0["packets"] == s0["emitted"] == 5
     assert "s0" not in stats["drops"]
@@ -98,8 +99,8 @@ def test_replies_and_icmp_errors_follow_a_migrated_flow(folder):
     dp.write_pcap(folder / "first.pcap", [blank / request])
     dp.write_pcap(folder / "later.pcap", [blank / answer, blank / error])
     config = members(["IPRewriter(pattern 192.0.2.1 1024-65535 - - 0 0)"] * 2)
-    config += """first :: FromDump(first.pcap, ACTIVE false) -> mark :: MarkIPHeader(14) -> [1] s0 [1] -> ToDump(out.pcap);
-        later :: FromDump(later.pcap, ACTIVE false) -> mark;"""
+    config += """first :: FromDump(first.pcap, ACTIVE false) -> mark :: MarkIPHeader(14) -> [1] s0;
+        later :: FromDump(later.pcap, ACTIVE false) -> mark; s0[1] -> ToDump(out.pcap);"""
     steps = [view(1, "s0 r0 r1", "drain/1"), "write first.active true", "wait 5ms", "write r0.migrate 1", "wait 5ms"]
     r0, r1 = simulate(folder, config, [*steps, "write later.active true"], ["r0", "r1"])
     assert (r0["packets"], r1["packets"]) == (1, 2)
@@ -120,7 +121,9 @@ def test_replies_and_icmp_errors_follow_a_migrated_flow(folder):
     ],
 )
 def test_bad_calls_name_their_cause(folder, step, message):
-    config = members(["Null"] * 2) + f"Idle -> [1] s0 [1] -> Discard; DriverManager({view(1, 's0 r0 r1')}, {step}, stop)"
+    config = (
+        members(["Null"] * 2) + f"Idle -> [1] s0 [1] -> Discard; DriverManager({view(1, 's0 r0 r1')}, {step}, stop)"
+    )
     assert message in dp.run(config, "--simtime", cwd=folder, check=False).stderr
 
 

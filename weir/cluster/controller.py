@@ -35,7 +35,9 @@ class View:
     def runtimes(self) -> list[str]:
         """The members among them, by ID."""
         words = self.state.members
-        return sorted((name for name in words if words[name].startswith("runtime")), key=lambda name: id_of(words[name]))
+        return sorted(
+            (name for name in words if words[name].startswith("runtime")), key=lambda name: id_of(words[name])
+        )
 
     def serving(self) -> list[str]:
         return [name for name in self.runtimes() if self.is_live(name) and not self.is_closed(name)]
@@ -145,7 +147,9 @@ class Controller:
             word = workload["member"]
             if workload["expelled"] or word in new.expelled or word == new.members.get(name):
                 continue
-            if rival := [other for other, held in new.members.items() if other != name and label_of(held) == label_of(word)]:
+            if rival := [
+                other for other, held in new.members.items() if other != name and label_of(held) == label_of(word)
+            ]:
                 self._complain(name, f"{name} cannot join: {rival[0]} is {label_of(word)} too")
                 continue
             if name in new.members:
@@ -191,7 +195,13 @@ class Controller:
         serving = view.serving()
         for name in view.runtimes():
             workload = view.workloads.get(name, {})
-            if serving and view.is_closed(name) and view.is_live(name) and workload["flows"] and not workload["migrating"]:
+            if (
+                serving
+                and view.is_closed(name)
+                and view.is_live(name)
+                and workload["flows"]
+                and not workload["migrating"]
+            ):
                 if workload["migration_error"]:
                     self._complain(name, f"{name} does not drain: {workload['migration_error']}")
                 flows = {other: view.workloads[other]["flows"] for other in serving}

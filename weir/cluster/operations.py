@@ -149,7 +149,9 @@ def supervise(controller: Controller, scaler: Scaler | None, filling: set[str]) 
         filling |= {name for name in view.state.parked or [] if name not in parked}
         log.info("scaling %s", f"out to {', '.join(filling)}" if filling else f"in: parking {parked[-1]}")
         # Not `amend`: if another controller has acted meanwhile, the decision is stale.
-        if not controller.store.replace(view.state, view.state.model_copy(update={"parked": parked, "epoch": view.state.epoch + 1})):
+        if not controller.store.replace(
+            view.state, view.state.model_copy(update={"parked": parked, "epoch": view.state.epoch + 1})
+        ):
             filling.clear()
 
 

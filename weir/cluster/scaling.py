@@ -29,7 +29,9 @@ class Scaler:
         if moving or self._epoch != view.state.epoch or self._marks.keys() != current.keys():
             self._marks, self._epoch = current, view.state.epoch
             return None
-        if not serving or any(current[name]["time_s"] - self._marks[name]["time_s"] < self.limits.after for name in serving):
+        if not serving or any(
+            current[name]["time_s"] - self._marks[name]["time_s"] < self.limits.after for name in serving
+        ):
             return None
         loads = {name: load_between(self._marks[name], current[name]) or 0 for name in serving}
         self._marks = current

@@ -47,7 +47,7 @@ class ClusterSpec(Model):
     scaling: Scaling | None = None
     state: str | None = None
     """The controller's file. By default it is beside this one."""
-    etcd: list[str] = []
+    etcd: list[str] = Field(default_factory=list)
     """Client URLs, in place of that file."""
 
     @model_validator(mode="after")

@@ -48,7 +48,10 @@ def show(controller: Controller, as_json: bool) -> None:
         table.add_row(
             name,
             row["condition"],
-            *(format(row[key], form) if key in row else "" for key, form in (("flows", ","), ("pps", ",.0f"), ("load", ".0%"))),
+            *(
+                format(row[key], form) if key in row else ""
+                for key, form in (("flows", ","), ("pps", ",.0f"), ("load", ".0%"))
+            ),
             replica + (" (copying)" if replica in rows and not row["protected"] else ""),
         )
     Console().print(f"Epoch {view.state.epoch}", table, highlight=False)
