@@ -6,6 +6,7 @@ Name `latency`, `copying` or `choice` to run only that part.
 import json
 import statistics
 import sys
+from dataclasses import replace
 
 from weir.chain import model, policy
 from weir.chain.functions import Catalogue
@@ -16,6 +17,7 @@ from weir.chain.measure import Bench, measure
 CATALOGUE = Catalogue()
 BENCH = Bench(CATALOGUE.dataplane)
 TWO_CORES = Options(cores=2)
+LOAD = 400_000  # packets a second: half of what two cores carry at 3,000 cycles a function
 
 
 def pair(cycles: int) -> Graph:
@@ -61,12 +63,14 @@ def copying() -> None:
 def choice() -> None:
     graphs = {cycles: pair(cycles) for cycles in (0, 30, 100, 300, 1000, 3000)}
     print("cycles burst  " + "".join(f"{kind:>19}" for kind in KINDS) + "  chosen, over the best (target: 10%)")
+    measured = measure(
+        [replace(graph.functions["A"], name=f"f{cycles}") for cycles, graph in graphs.items()], CATALOGUE
+    )
     for cycles, graph in graphs.items():
-        costs = measure(graph.functions.values(), CATALOGUE)
-        load = 400_000
+        costs = measured.model_copy(update={"functions": dict.fromkeys("AB", measured.functions[f"f{cycles}"])})
         for burst in (32, 1):
-            chosen = model.rank(graph, TWO_CORES, costs, load, burst)[0].layout.kind
-            found = {kind: BENCH.latency(lay_out(graph, kind, TWO_CORES), load, burst) * 1e6 for kind in KINDS}
+            chosen = model.rank(graph, TWO_CORES, costs, LOAD, burst)[0].layout.kind
+            found = {kind: BENCH.latency(lay_out(graph, kind, TWO_CORES), LOAD, burst) * 1e6 for kind in KINDS}
             row = "".join(f"{each:16.2f} µs" for each in found.values())
             print(f"{cycles:6} {burst:5}  {row}  {chosen}, {found[chosen] / min(found.values()) - 1:.1%}", flush=True)
 

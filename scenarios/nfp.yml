@@ -53,11 +53,10 @@ exclude:
 repeats: 3
 
 prepare:
-  - {run: [python, chains/nfp.py, config, "${shape}", "${function}", "${count}", "${layout}", "${prepared}"],
-     stdout: chain.click}
+  - run: [python, chains/nfp.py, prepare, "${prepared}"]
 
 dut:
-  config: ${prepared}/chain.click
+  config: ${prepared}/${shape} ${function} ${count} ${layout}.click
   cores: ${count.cores}
   params: {CYCLES: "${cycles}"}
   files: {FIREWALL: "${prepared}/firewall", ROUTES: "${prepared}/routes", SIGNATURES: rules/benchmark.rules}
@@ -74,36 +73,42 @@ measures:
 finally:
   - run: [python, chains/nfp.py, model, "${run.folder}"]
 
+notes:
+  - Latency is at half of each case's own capacity. The model is checked only on as many cores as this run had.
+
 figures:
-  - name: figure-7
-    kind: line
-    title: "Figure 7: a sequential chain of forwarders, by its length."
-    metric: [latency_p50_us, mpps]
-    x: count
-    x_label: Chain length
-    series: size
-    where: {shape: row, function: forwarder, layout: sequential, size: [64, 1518]}
-    width: acm-wide
-  - name: figure-8
-    kind: bars
-    title: "Figure 8: two of each function."
-    metric: [latency_p50_us, mpps]
-    x: function
-    series: layout
-    where: {count: 2, layout: [sequential, parallel, parallel with copies], cycles: 0, size: 64, burst: 32}
-    log_y: true
-    width: acm-wide
-  - name: figure-9
-    kind: line
-    title: "Figure 9: two firewalls that spin for each packet, in bursts of 32."
-    metric: [latency_p50_us, mpps]
-    x: cycles
-    series: layout
-    where: {function: firewall, count: 2, burst: 32}
-    width: acm-wide
+  - {name: figure-7a, kind: line, metric: latency_p50_us, x: count, series: size,
+     title: "Figure 7: a sequential chain of forwarders, by its length.",
+     where: &figure7 {shape: row, function: forwarder, layout: sequential, size: [64, 1518]}}
+  - {name: figure-7b, kind: line, metric: mpps, x: count, series: size, where: *figure7}
+  - {name: figure-8a, kind: bars, metric: latency_p50_us, x: function, series: layout, log_y: true, width: acm-wide,
+     title: "Figure 8: two of each function.",
+     where: &figure8 {count: 2, layout: [sequential, parallel, parallel with copies], cycles: 0, burst: 32}}
+  - {name: figure-8b, kind: bars, metric: mpps, x: function, series: layout, log_y: true, width: acm-wide, where: *figure8}
+  - {name: figure-9a, kind: line, metric: latency_p50_us, x: cycles, series: layout,
+     title: "Figure 9: two firewalls that spin for each packet, in bursts of 32.",
+     where: &figure9 {function: firewall, count: 2, burst: 32}}
+  - {name: figure-9b, kind: line, metric: mpps, x: cycles, series: layout, where: *figure9}
+  - {name: figure-11a, kind: line, metric: latency_p50_us, x: count, series: layout,
+     title: "Figure 11: firewalls of 300 cycles, by how many there are.",
+     where: &figure11 {shape: row, layout: [sequential, parallel, parallel with copies], cycles: 300, burst: 32}}
+  - {name: figure-11b, kind: line, metric: mpps, x: count, series: layout, where: *figure11}
+  - {name: figure-12a, kind: bars, metric: latency_p50_us, x: shape, series: layout, width: acm-wide,
+     title: "Figure 12: four firewalls of 300 cycles, by the widths of the graph's stages.",
+     where: &figure12 {shape: [1-1-1-1, "4", 1-3, 2-2, 1-2-1, two-chains]}}
+  - {name: figure-12b, kind: bars, metric: mpps, x: shape, series: layout, width: acm-wide, where: *figure12}
+  - {name: figure-13a, kind: bars, metric: latency_p50_us, x: shape, series: layout,
+     title: "Figure 13: VPN, (Monitor | Firewall), LB from north to south; (IDS | Monitor | LB) from west to east.",
+     where: &figure13 {shape: [north-south, west-east]}}
+  - {name: figure-13b, kind: bars, metric: memory_overhead_percent, x: shape, series: layout, where: *figure13}
+  - {name: table-4a, kind: table, metric: latency_p50_us,
+     title: "Table 4: firewalls on as many cores as there are of them.",
+     where: &table4 {shape: row, function: firewall, count: [1, 2, 3], layout: [sequential, parallel, run-to-completion],
+                     cycles: 0, size: 64, burst: 32}}
+  - {name: table-4b, kind: table, metric: mpps, where: *table4}
   - name: crossover
     kind: line
-    title: Latency on two cores as a multiple of run-to-completion's, by burst. Below 1, the layout is the faster.
+    title: Latency on two cores as a multiple of run-to-completion's. Below 1, the layout is the faster.
     metric: latency_p50_us
     x: cycles
     series: layout
@@ -112,41 +117,10 @@ figures:
     relative_to: {layout: run-to-completion}
     log_y: true
     width: acm-wide
-  - name: figure-11
-    kind: bars
-    title: "Figure 11: firewalls of 300 cycles, by the degree of parallelism."
-    metric: [latency_p50_us, mpps]
-    x: count
-    x_label: Functions
-    series: layout
-    where: {shape: row, layout: [sequential, parallel, parallel with copies], cycles: 300, burst: 32}
-    width: acm-wide
-  - name: figure-12
-    kind: bars
-    title: "Figure 12: four firewalls of 300 cycles, by the widths of the graph's stages."
-    metric: [latency_p50_us, mpps]
-    x: shape
-    series: layout
-    where: {shape: [1-1-1-1, "4", 1-3, 2-2, 1-2-1, two-chains]}
-    width: acm-wide
-  - name: figure-13
-    kind: bars
-    title: "Figure 13: VPN, (Monitor | Firewall), LB from north to south, and (IDS | Monitor | LB) from west to east."
-    metric: [latency_p50_us, memory_overhead_percent]
-    x: shape
-    series: layout
-    where: {shape: [north-south, west-east]}
-    width: acm-wide
-  - name: table-4
-    kind: table
-    title: "Table 4: firewalls on as many cores as there are of them."
-    metric: [latency_p50_us, mpps]
-    where: {shape: row, function: firewall, count: [1, 2, 3], layout: [sequential, parallel, run-to-completion],
-            cycles: 0, size: 64, burst: 32}
   - name: model-check
     kind: table
-    title: The model against the measured cases that it was not fitted to.
-    metric: [latency_model_error_percent, capacity_model_error_percent]
+    title: The model's error on the measured cases that it was not fitted to.
+    metric: [latency_error_percent, capacity_error_percent]
 
 expect:
   - metric: latency_p50_us
@@ -156,6 +130,7 @@ expect:
   - {metric: mpps, where: {count: 2, cycles: 3000, burst: 32, layout: parallel}, relative_to: {layout: sequential}, at_least: 0.9}
 
 quick:
+  expect: []
   repeats: 1
   cases:
     - *empty

@@ -113,7 +113,8 @@ static bool is_dead(struct process *process)
         element_warn(branch->element, "the function's process has ended with status %d", WEXITSTATUS(status));
     else if (WEXITSTATUS(status))
         files_failed = true;
-    return branch->dead = true;
+    branch->dead = true;
+    return true;
 }
 
 /* Sleeps a little, and returns whether it is still worth waiting. */

@@ -1,9 +1,10 @@
 """Serves nfp.yml.
 
-nfp.py config SHAPE FUNCTION COUNT LAYOUT FOLDER  prints a case's configuration, and puts its tables in the folder
-nfp.py model RUN                                  adds modelled points for the cases that needed more cores
+nfp.py prepare FOLDER  writes every configuration, and the tables
+nfp.py model RUN       adds modelled points for the cases that needed more cores
 """
 
+import itertools
 import statistics
 import sys
 from collections import defaultdict
@@ -66,7 +67,7 @@ def layout_of(shape: str, function: str, count: int, layout: str) -> Layout:
 
 
 class Measured:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: Path) -> None:
         from weir import load
 
         self.run = load(folder)
@@ -118,14 +119,14 @@ class Measured:
         return fitted
 
 
-def add_model(folder: str) -> None:
+def add_model(folder: Path) -> None:
     from weir.model.run import Outcome
 
     measured = Measured(folder)
-    run, errors = measured.run, defaultdict(list)
+    run = measured.run
     if any(outcome.status == "modelled" for outcome in run.folder.outcomes()):
         kept = [outcome for outcome in run.folder.outcomes() if outcome.status != "modelled"]
-        Path(folder, "outcomes.jsonl").write_text("".join(outcome.model_dump_json() + "\n" for outcome in kept))
+        (folder / "outcomes.jsonl").write_text("".join(outcome.model_dump_json() + "\n" for outcome in kept))
     for case in (case for case in run.manifest.cases if case["burst"] in (1, BATCH)):
         try:
             costs = measured.costs(case)
@@ -138,19 +139,11 @@ def add_model(folder: str) -> None:
             factors = case | ({"load": "50%"} if measure == "latency" else {})
             if (real := measured.get(case, measure, metric)) is None:
                 run.folder.append(Outcome(factors=factors, measure=measure, status="modelled", metrics={metric: value}))
-            elif case["count"] == 2 and case | REFERENCE != case:  # the costs were not fitted to it
-                errors[metric].append(abs(value / real - 1))
-                error = {f"{measure}_model_error_percent": 100 * (value / real - 1)}
+            elif int(case["count"]) > 1 and case | REFERENCE != case:  # the costs were not fitted to it
+                error = {f"{measure}_error_percent": 100 * (value / real - 1)}
                 run.folder.append(Outcome(factors=case, measure="check", status="modelled", metrics=error))
         if case["shape"] in REAL_CHAINS:
             run.folder.append(Outcome(factors=case, measure="memory", status="modelled", metrics=overhead(layout)))
-    notes = [
-        f"The model's {metric} is off by a median of {statistics.median(each):.0%} and at most {max(each):.0%}, over "
-        f"{len(each)} measured cases that it was not fitted to. All of those have two functions on two cores."
-        for metric, each in errors.items()
-    ]
-    run.manifest.notes = [note for note in run.manifest.notes if not note.startswith("The model's")] + notes
-    run.folder.save_manifest()
 
 
 def overhead(layout: Layout, mean_bytes: int = 724) -> dict[str, float]:
@@ -167,9 +160,14 @@ def write_tables(folder: Path) -> None:
     (folder / "routes").write_text("\n".join([*routes, "0.0.0.0/0 0\n"]))
 
 
+def prepare(folder: Path) -> None:
+    write_tables(folder)
+    rows = [("row", function, count) for function in FUNCTIONS for count in range(6)]
+    shaped = [(shape, "firewall", len(members(shape, "firewall", 4))) for shape in [*SHAPES, *REAL_CHAINS]]
+    for (shape, function, count), layout in itertools.product(rows + shaped, LAYOUTS):
+        text = click.configuration([layout_of(shape, function, count, layout)])
+        (folder / f"{shape} {function} {count} {layout}.click").write_text(text)
+
+
 if __name__ == "__main__":
-    if sys.argv[1] == "model":
-        add_model(sys.argv[2])
-    else:
-        write_tables(Path(sys.argv[6]))
-        print(click.configuration([layout_of(sys.argv[2], sys.argv[3], int(sys.argv[4]), sys.argv[5])]))
+    {"prepare": prepare, "model": add_model}[sys.argv[1]](Path(sys.argv[2]))

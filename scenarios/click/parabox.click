@@ -3,10 +3,10 @@
 box :: ParaBox($CHAIN);
 FromDPDKDevice(0, MAXTHREADS 1, THREADOFFSET 0) -> box -> ToDPDKDevice(1);
 
-box [1] -> ToDPDKDevice(net_af_packet0);
-box [2] -> NFPRuntime(1) -> ToDPDKDevice(net_af_packet1);
-box [3] -> NFPRuntime($SHAPER_THREAD) -> ToDPDKDevice(net_af_packet2);
+box [1] -> ToDPDKDevice(2);
+box [2] -> NFPRuntime(1) -> ToDPDKDevice(3);
+box [3] -> NFPRuntime($SHAPER_THREAD) -> ToDPDKDevice(4);
 
-FromDPDKDevice(net_af_packet0, THREADOFFSET 0) -> [1] box;
-FromDPDKDevice(net_af_packet1, THREADOFFSET 0) -> [2] box;
-FromDPDKDevice(net_af_packet2, THREADOFFSET 0) -> [3] box;
+FromDPDKDevice(2, THREADOFFSET 0) -> [1] box;
+FromDPDKDevice(3, THREADOFFSET 0) -> [2] box;
+FromDPDKDevice(4, THREADOFFSET 0) -> [3] box;

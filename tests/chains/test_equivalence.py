@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 from weir.chain.functions import STAND_INS
 
+pytestmark = pytest.mark.exclusive
+
 # Each function, and the handlers that show its state.
 FUNCTIONS = {
     "monitor": ("Monitor", ["flows", "count", "byte_count"]),

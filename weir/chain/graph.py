@@ -106,7 +106,7 @@ class _Compiler:
 
     def _units(self) -> nx.DiGraph:
         """The units, with an edge where a rule orders two."""
-        members = {}
+        members: dict[str, Unit] = {}
         for component in nx.weakly_connected_components(self.priority):
             unit = tuple(nx.lexicographical_topological_sort(self.ruled.subgraph(component), self.rank.get))
             self._check_unit(unit)

@@ -24,7 +24,7 @@ def faults(trial: Trial, load: Load, setup: Setup) -> Iterator[str]:
     if len(setup.cast) == 1:
         slack = BATCH_SLACK + trial.offered // 1000
         accepted, sent = (trial.counters.get(f"{setup.first_role}.{name}") for name in ("received", "sent"))
-        if accepted is not None and accepted > trial.offered + slack:
+        if accepted is not None and accepted > trial.offered + slack and not setup.limits.allow_extra:
             yield f"the device counted {accepted:,} frames in, and the generator only {trial.offered:,} out"
         if sent is not None and trial.received > sent + slack:
             yield f"the generator counted {trial.received:,} frames back, and the device only {sent:,} out"

@@ -93,4 +93,4 @@ ELEMENT(to_summary, "ToIPSummaryDump",
              ARG(to_summary, extra_length, "EXTRA_LENGTH", arg_bool, KEYWORD, "true",
                  "Counts the extra length annotation in lengths.")),
         HANDLERS(WRITE("flush", write_flush, "Writes out what is buffered.")), REASONS("written"), .configure = configure,
-        .start = start, .finish = finish, .cleanup = cleanup, .push = push, PROFILE(.reads = FIELD_ALL));
+        .start = start, .finish = finish, .cleanup = cleanup, .push = push, PROFILE(.reads = FIELD_ALL, .keeps = true));
