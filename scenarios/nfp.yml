@@ -18,15 +18,14 @@ factors:
   burst:
     32: {packets: 32, load: 50%}
     1: {packets: 1, load: 50%}
-    # So light a load that nothing queues, which the model's costs are taken at.
-    lone batch: {packets: 32, load: 0.2Mpps}
+    # So light a load that nothing queues, for the model's cost of one packet.
     lone packet: {packets: 1, load: 0.2Mpps}
 
 cases:
   # Costs for the model: no function, and each alone.
-  - &empty {shape: row, function: firewall, count: 0, layout: sequential, cycles: 0, size: 64, burst: [lone batch, lone packet]}
+  - &empty {shape: row, function: firewall, count: 0, layout: sequential, cycles: 0, size: 64, burst: lone packet}
   - &pairs {shape: row, function: firewall, count: 2, layout: [sequential, parallel, parallel with copies], cycles: 0,
-            size: 64, burst: [lone batch, lone packet]}
+            size: 64, burst: lone packet}
   - {shape: row, function: firewall, count: 0, layout: sequential, cycles: 0, burst: 32}
   - {shape: row, count: 1, layout: sequential, cycles: 0, size: [64, mixed], burst: 32}
   # Figure 7.

@@ -28,6 +28,13 @@ static void parse(struct anatomy *anatomy, const struct version *version)
     anatomy_parse(anatomy, &p);
 }
 
+/* Whether `other` holds what a version of the same bounds does, as far as it was copied. */
+static bool agrees(const struct version *other, const struct version *version)
+{
+    uint32_t start = version_start(other), end = other->copied ?: other->offset + other->length;
+    return !is_resized(other, version) && memcmp(other->buffer + start, version->buffer + start, end - start) == 0;
+}
+
 /* The modify operation: an earlier function's changes go into a later one's version, unless that has its own. */
 static bool modify(const struct branch *later, const struct branch *earlier, const struct version *original,
                    unsigned index)
@@ -48,6 +55,8 @@ static bool modify(const struct branch *later, const struct branch *earlier, con
         base->annotations.network = marks.network;
         base->annotations.transport = marks.transport;
     }
+    if (agrees(other, original) || agrees(other, base))
+        return true;
     struct anatomy merged, changed, unchanged;
     parse(&merged, base);
     parse(&changed, other);

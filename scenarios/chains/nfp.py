@@ -90,7 +90,7 @@ class Measured:
         return float(self.hz / self.values[self._key({"burst": BATCH} | case)]["capacity", "mpps"] / 1e6)
 
     def observation(self, **changes: Any) -> Observation:
-        cases = [REFERENCE | changes | {"burst": burst} for burst in ("lone packet", "lone batch")]
+        cases = [REFERENCE | changes | {"burst": burst} for burst in ("lone packet", BATCH)]
         single, batch = (self.values[self._key(case)]["latency", "latency_p50_us"] * self.hz / 1e6 for case in cases)
         return Observation(self.busy(**cases[1]), single, batch)
 
@@ -116,7 +116,17 @@ class Measured:
         # Making and freeing a longer frame costs more, on the thread that does it.
         extra = max(self.busy(**alone | {"count": 0, "size": case["size"]}) - seen["io"].busy, 0)
         fitted.io.busy, fitted.io.batch = fitted.io.busy + extra, fitted.io.batch + extra * BATCH
+        if case["function"] == "forwarder":  # a hand-over of long frames costs more, and these were measured with them
+            pair = case | {"count": 2, "layout": "sequential"}
+            each, latency = functions["f1"], self.values[self._key(pair)]["latency", "latency_p50_us"] * self.hz / 1e6
+            fitted.hop.busy, fitted.hop.batch = self.busy(**pair) - each, latency - fitted.io.batch - 2 * each * BATCH
         return fitted
+
+
+def is_fitted(case: Any) -> bool:
+    return bool(
+        case | REFERENCE == case or (case["function"], case["count"], case["layout"]) == ("forwarder", 2, "sequential")
+    )
 
 
 def add_model(folder: Path) -> None:
@@ -139,7 +149,7 @@ def add_model(folder: Path) -> None:
             factors = case | ({"load": "50%"} if measure == "latency" else {})
             if (real := measured.get(case, measure, metric)) is None:
                 run.folder.append(Outcome(factors=factors, measure=measure, status="modelled", metrics={metric: value}))
-            elif int(case["count"]) > 1 and case | REFERENCE != case:  # the costs were not fitted to it
+            elif int(case["count"]) > 1 and not is_fitted(case):
                 error = {f"{measure}_error_percent": 100 * (value / real - 1)}
                 run.folder.append(Outcome(factors=case, measure="check", status="modelled", metrics=error))
         if case["shape"] in REAL_CHAINS:

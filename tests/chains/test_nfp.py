@@ -107,7 +107,7 @@ def test_unsafe_graphs_are_refused(branch, message):
 
 def test_inspector_derives_profiles():
     def observed(name):
-        found = inspect(CATALOGUE.declared("f", name), CATALOGUE.dataplane)
+        found = inspect(CATALOGUE.declared("f", name), CATALOGUE)
         assert found.undeclared == Profile(), name
         return found.observed
 
@@ -117,6 +117,7 @@ def test_inspector_derives_profiles():
     assert nat.writes >= {"src ip", "src port"} and nat.drops
     assert "payload" in ids.reads
     assert observed("Strip(14)").resizes
+    assert observed("Firewall").drops, "though it passed every packet"
 
 
 def test_checked_graph_passes_honest_functions(tmp_path):
@@ -139,7 +140,7 @@ def liar(tmp_path_factory):
 
 def test_a_plug_in_that_does_more_than_it_declares(tmp_path, liar):
     catalogue = Catalogue(Dataplane([liar]))
-    assert inspect(catalogue.declared("f", "Quota(100000)"), catalogue.dataplane).undeclared.reads == {"payload"}
+    assert inspect(catalogue.declared("f", "Quota(100000)"), catalogue).undeclared.reads == {"payload"}
 
     dp.write_pcap(tmp_path / "in.pcap", [udp()])
     config = f"{SOURCE} -> NFPSplit -> NFPRuntime(0, CHECK stop) -> q :: Quota(100000) -> NFPMerge -> {SINK}"

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import or_
+from typing import Any
 
 from weir.chain import paper
 from weir.chain.dataplane import Dataplane
@@ -57,12 +58,14 @@ class Catalogue:
         self.dataplane = dataplane or Dataplane()
 
     @cached_property
-    def profiles(self) -> dict[str, Profile]:
-        """Of every element class."""
+    def classes(self) -> dict[str, dict[str, Any]]:
+        """As weir-dp describes them, under each of their names."""
         classes = json.loads(self.dataplane.run("--describe"))["classes"]
-        return {
-            name: Profile.described(each["profile"]) for each in classes for name in [each["name"], *each["aliases"]]
-        }
+        return {name: each for each in classes for name in [each["name"], *each["aliases"]]}
+
+    @cached_property
+    def profiles(self) -> dict[str, Profile]:
+        return {name: Profile.described(each["profile"]) for name, each in self.classes.items()}
 
     def known(self, name: str) -> Function:
         """A function that needs no declaration."""

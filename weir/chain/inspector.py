@@ -6,8 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from weir.chain.dataplane import Dataplane
-from weir.chain.functions import Function
+from weir.chain.functions import Catalogue, Function
 from weir.chain.profile import Profile
 from weir.chain.text import quoted
 from weir.model.errors import BadInput
@@ -46,7 +45,7 @@ class Inspection(NamedTuple):
         return f"PROFILE({', '.join(masks + flags)})"
 
 
-def inspect(function: Function, dataplane: Dataplane, captures: Sequence[Path] = ()) -> Inspection:
+def inspect(function: Function, catalogue: Catalogue, captures: Sequence[Path] = ()) -> Inspection:
     if not function.elements:
         raise BadInput(f"Weir has no element for {function.name}")
     sources = [
@@ -60,8 +59,10 @@ def inspect(function: Function, dataplane: Dataplane, captures: Sequence[Path] =
             -> {" -> ".join(function.elements)} -> NFPMerge -> Discard;
         {"".join(f"{source} -> split;" for source in sources)}
         DriverManager(pause {len(sources)}, wait 1ms, stop)"""
-    report = json.loads(dataplane.run("--simtime", "-h", "runtime.observed", config=config))
+    report = json.loads(catalogue.dataplane.run("--simtime", "-h", "runtime.observed", config=config))
     observed = Profile.described(report)
-    # The length is in a register, where no trap sees it. And a function may drop packets unlike these.
-    observed = replace(observed, reads=observed.reads | {"length"})
+    # No trap sees the length, which is in a register. And a function with reasons to drop may drop other packets.
+    reads = observed.reads | {"length"} | (observed.writes - {"annotations"})
+    reasons = any(catalogue.classes[element.partition("(")[0].strip()]["reasons"] for element in function.elements)
+    observed = replace(observed, reads=reads, drops=observed.drops or reasons)
     return Inspection(observed, function.profile, report["packets"])

@@ -156,7 +156,7 @@ def inspect(
     from weir.chain.profile import Profile
 
     catalogue = _catalogue(plugins, parameters)
-    found = inspector.inspect(catalogue.declared("function", function), catalogue.dataplane, captures or ())
+    found = inspector.inspect(catalogue.declared("function", function), catalogue, captures or ())
     profiles = {"observed": found.observed, "declared": found.declared, "undeclared": found.undeclared}
     if as_json:
         print(json.dumps({name: profile.as_json() for name, profile in profiles.items()} | {"packets": found.packets}))
