@@ -5,8 +5,8 @@ description: |
 testbed: replay
 
 variables:
-  alone: {use: {kind: observe, duration: 2s}}
-  loaded: {use: {kind: timeline, load: 4Mpps, duration: 2s, sample: 1s}}
+  alone: {use: {kind: observe, duration: 1s}}
+  loaded: {use: {kind: timeline, load: 4Mpps, duration: 1s, sample: 1s}}
 
 factors:
   workload:

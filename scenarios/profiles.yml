@@ -56,7 +56,7 @@ traffic: ${traffic}
 replay: ${replay}
 
 measures:
-  capacity: {duration: 0.2s, paced: true}
+  capacity: {duration: 0.1s, paced: true}
   latency: {when: {company: alone}, duration: 0.2s, loads: [50%, 75%, 90%]}
 
 figures:

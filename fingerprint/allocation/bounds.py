@@ -1,20 +1,28 @@
 """What no allocation can beat."""
 
 import math
-from collections import defaultdict
-from itertools import combinations
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import combinations, product
+from typing import Any
 
 import numpy as np
+from scipy.optimize import linprog
+from scipy.sparse import coo_array
 
-from weir.fingerprint.allocation.costs import Costs, Group, Members
+from weir.fingerprint.allocation.costs import SLACK, Costs, Group, Kind, Members
 from weir.fingerprint.allocation.exact import Homes, Placed
 
 _ROUNDING = 1e-6
+_MOST_KINDS = 12
+_INFEASIBLE = 2
+_Mode = tuple[Kind, int, int, float]
+"""A shared core: its kind, its burst, how many chains it has, and the load that their SLAs allow."""
 
 
 def fewest_cores(costs: Costs) -> int:
-    """Hosts are pooled, and each chain is given the kind of core that suits it best."""
-    shares = np.array([least_share(costs, chain) for chain in range(len(costs.chains))])
+    """Hosts are pooled, and links are left aside."""
+    shares = np.array(costs.sizes)
     alone = (shares > 1) | (np.array(costs.most) == 1)
     small = shares[~alone]
     # Fekete and Schepers' dual feasible functions: whatever fits on a core still does after such a rescaling.
@@ -22,19 +30,47 @@ def fewest_cores(costs: Costs) -> int:
     totals += [np.where(small > 1 - e + _ROUNDING, 1, small * (small >= e)).sum() for e in np.linspace(0, 0.5, 101)]
     totals += [(np.floor(small * (k + 1) - _ROUNDING).clip(0) / k).sum() for k in range(1, 11)]
     packed = int(np.ceil(shares[alone] - _ROUNDING).clip(1).sum()) + math.ceil(max(totals) - _ROUNDING)
-    return max(packed, _by_speed(costs))
+    return max(packed, math.ceil(_fluid(costs) - _ROUNDING))
 
 
-def least_share(costs: Costs, chain: int, unit_speed: bool = False) -> float:
-    kinds = {costs.kinds[host] for host in costs.allowed[chain]}
-    return min(costs.share(chain, kind) * (kind.speed if unit_speed else 1) for kind in kinds)
+def _fluid(costs: Costs) -> float:
+    """A linear program in which a chain may be cut up among cores, each of some kind, burst, company and load."""
+    supply: Counter[Kind] = Counter()
+    for kind, room in zip(costs.kinds, costs.rooms, strict=True):
+        supply[kind] += room.cores
+    if len(supply) > _MOST_KINDS:
+        return 0
+    modes: dict[_Mode, None] = {}
+    entries: list[tuple[float, object, object]] = []
+    for chain in range(len(costs.chains)):
+        for kind in {costs.kinds[host] for host in costs.allowed[chain]}:
+            if alone := costs.fit((chain,), kind):
+                part = "cores", chain, kind
+                entries += [(-1 / alone.cores, chain, part), (1, kind, part)]
+            for mode, demand in _modes(costs, chain, kind):
+                entries += [(-1, chain, (chain, mode)), (demand, (mode, "load"), (chain, mode))]
+                entries.append((1, (mode, "company"), (chain, mode)))
+                modes[mode] = None
+    for mode in modes:
+        kind, _, ways, limit = mode
+        part = "cores", mode, kind
+        entries += [(-limit, (mode, "load"), part), (-ways, (mode, "company"), part), (1, kind, part)]
+    rows: dict[object, int] = {}
+    columns: dict[Any, int] = {}
+    cells = [(a, rows.setdefault(r, len(rows)), columns.setdefault(c, len(columns))) for a, r, c in entries]
+    amounts, *positions = zip(*cells, strict=True)
+    limits = [-1 if isinstance(row, int) else supply[row] if isinstance(row, Kind) else 0 for row in rows]
+    result = linprog([column[0] == "cores" for column in columns], coo_array((amounts, positions)), limits)
+    return float(result.fun) if result.success else sum(supply.values()) + 1 if result.status == _INFEASIBLE else 0
 
 
-def _by_speed(costs: Costs) -> int:
-    """How many cores do all the work, taking the fastest first."""
-    work = sum(least_share(costs, chain, unit_speed=True) for chain in range(len(costs.chains)))
-    speeds = np.repeat([kind.speed for kind in costs.kinds], [room.cores for room in costs.rooms])
-    return int(np.searchsorted(np.sort(speeds)[::-1].cumsum(), work - _ROUNDING)) + 1
+def _modes(costs: Costs, chain: int, kind: Kind) -> Iterator[tuple[_Mode, float]]:
+    """The shared cores that the chain could be on, with its load there."""
+    for burst, ways in product(costs.bursts[chain], range(2, costs.most[chain] + 1)):
+        demand = costs.demand(chain, burst, ways, kind.neighbours) / kind.speed
+        for limit in costs.loads:
+            if demand <= limit + SLACK and limit <= costs.limit(chain, burst, kind.speed):
+                yield (kind, burst, ways, limit), demand
 
 
 def stayers(costs: Costs, homes: Homes) -> list[Placed]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from weir.fingerprint.allocation.problem import Problem
@@ -55,7 +55,16 @@ class Costs:
         self.allowed = [{numbers[name] for name in chain.hosts or numbers} for chain in self.chains]
         self.bursts = [profiles.bursts(chain) for chain in self.chains]
         self.most = [profiles.most_sharing(chain) if chain.share else 1 for chain in self.chains]
-        self.demand, self.limit, self.fit = cache(self._demand), cache(self._limit), cache(self._fit)
+        self.demand, self.limit, self.fit = cache(self._demand), cache(self._limit), lru_cache(1 << 18)(self._fit)
+        self.loads = sorted({p.load for f in profiles.functions.values() for c in f.points.values() for p in c})
+        self.sizes = [
+            min(self._share(chain, kind) for kind in {self.kinds[host] for host in hosts})
+            for chain, hosts in enumerate(self.allowed)
+        ]
+        """The least of a core that each chain can take up. Those on one core add up to at most 1."""
+
+    def worth(self, members: Sequence[int]) -> float:
+        return sum(self.sizes[chain] for chain in members)
 
     def _demand(self, chain: int, burst: int, ways: int, neighbours: bool) -> float:
         """In cores of speed 1."""
@@ -108,7 +117,7 @@ class Costs:
         if any(group.host not in self.allowed[chain] for chain in group.members):
             return False
         fit = self.fit(group.members, self.kinds[group.host])
-        return bool(fit and fit.cores <= room.cores and self.takes(group).bps <= room.bps * (1 + SLACK))
+        return bool(fit and fit.cores <= room.cores and self.takes(group).bps <= room.bps + 1)
 
     def subsets(self, chains: Sequence[int], kind: Kind, start: Members = ()) -> Iterator[Members]:
         """All that fit together. No chain makes another cheaper, so what does not fit is not extended."""
@@ -118,8 +127,7 @@ class Costs:
                 if fit.cores == 1:
                     yield from self.subsets(chains[index + 1 :], kind, members)
 
-    def share(self, chain: int, kind: Kind) -> float:
-        """The least of a core's allowed load that the chain can take up. Those on a core add up to at most 1."""
+    def _share(self, chain: int, kind: Kind) -> float:
         limits = {burst: self.limit(chain, burst, kind.speed) for burst in self.bursts[chain]}
         shares = [self.demand(chain, burst, 1, kind.neighbours) / limit for burst, limit in limits.items() if limit]
         return min(shares, default=math.inf) / kind.speed

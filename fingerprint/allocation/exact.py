@@ -31,13 +31,19 @@ class Solution(NamedTuple):
 
 
 def solve(
-    costs: Costs, chains: Sequence[int], rooms: Mapping[int, Room], homes: Homes, seconds: float, compact: bool = False
+    costs: Costs,
+    chains: Sequence[int],
+    rooms: Mapping[int, Room],
+    homes: Homes,
+    seconds: float,
+    current: Sequence[Placed] | None = None,
 ) -> Solution | None:
     """Places as many of the chains as can be, then with the fewest moves, then on the fewest cores.
 
-    `compact` also prefers full cores and nearly empty ones to even ones. None if the program is too large.
+    With their `current` slots it looks only near those, and prefers full cores and nearly empty ones to even ones.
+    None if the program is too large, or time ran out before any answer.
     """
-    if (options := _options(costs, sorted(chains), rooms, homes)) is None:
+    if (options := _options(costs, sorted(chains), rooms, homes, current or [])) is None:
         return None
     if not options:
         return Solution([], True)
@@ -60,7 +66,7 @@ def solve(
         for name, amount, limit in uses:
             limits[name] = limit
             entries.append((amount, rows.setdefault(name, len(rows)), column))
-        tidiness = fit.fill**2 / (len(chains) + 1) if compact else 0
+        tidiness = (costs.worth(members) / fit.cores) ** 2 / (len(chains) + 1) if current else 0
         objective.append(fit.cores - tidiness - move * option.stayers(homes) - place * len(members))
     amounts, *positions = zip(*entries, strict=True)
     constraint = LinearConstraint(coo_array((amounts, positions)), ub=[limits[name] for name in rows])
@@ -73,17 +79,21 @@ def solve(
     )
 
 
-def _options(costs: Costs, chains: Sequence[int], rooms: Mapping[int, Room], homes: Homes) -> list[Placed] | None:
-    subsets = {
-        kind: list(islice(costs.subsets(chains, kind), MOST_VARIABLES // len(rooms) + 1))
-        for kind in {costs.kinds[host] for host in rooms}
-    }
-    if any(len(found) > MOST_VARIABLES // len(rooms) for found in subsets.values()):
+def _options(
+    costs: Costs, chains: Sequence[int], rooms: Mapping[int, Room], homes: Homes, current: Sequence[Placed]
+) -> list[Placed] | None:
+    most = MOST_VARIABLES // len(rooms)
+    subsets = {kind: list(islice(costs.subsets(chains, kind), most + 1)) for kind in {costs.kinds[h] for h in rooms}}
+    if any(len(found) > most for found in subsets.values()):
         return None
+    hosts = {chain: slot.group.host for slot in current for chain in slot.group.members}
+    spare = rooms.keys() - hosts.values()
     options = []
     for host, room in rooms.items():
-        for group in (Group(host, members) for members in subsets[costs.kinds[host]]):
-            if costs.admits(group, room):
-                earlier = {homes[chain][1] for chain in group.members if chain in homes and homes[chain][0] == host}
+        for members in subsets[costs.kinds[host]]:
+            earlier = {homes[chain][1] for chain in members if chain in homes and homes[chain][0] == host}
+            # Offering every group on every host gives the solver many equal answers to tell apart.
+            near = earlier or host in spare or hosts.get(members[0], host) == host
+            if near and costs.admits(group := Group(host, members), room):
                 options += [Placed(group, core) for core in (None, *sorted(earlier))]
     return options

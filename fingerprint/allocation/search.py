@@ -1,4 +1,4 @@
-"""Solves a problem whole if it is small. Otherwise it packs greedily, and then solves part after part anew."""
+"""Solves a problem whole if it is small. Otherwise it packs greedily, swaps chains, and solves part after part anew."""
 
 import random
 import time
@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 from weir.fingerprint.allocation import bounds, exact
 from weir.fingerprint.allocation.costs import Costs, Group, Room
 from weir.fingerprint.allocation.exact import Homes, Placed
+from weir.fingerprint.allocation.swaps import swap
 
-PART_CHAINS = 12
+PART_CHAINS = 9
 PART_HOSTS = 8
 PART_S = 0.5
 WHOLE_CHAINS = 40
+SWAPPING = 0.7
+"""The share of the time that goes to swaps. They know nothing of moves, so replanning does without."""
 
 
 @dataclass
@@ -24,7 +27,6 @@ class Search:
 
     def __post_init__(self) -> None:
         self.everyone = range(len(self.costs.chains))
-        self.sizes = [bounds.least_share(self.costs, chain) for chain in self.everyone]
         self.fewest_cores = bounds.fewest_cores(self.costs)
         self._kept = bounds.stayers(self.costs, self.homes)
         self.fewest_moves = len(self.homes) - sum(len(slot.group.members) for slot in self._kept)
@@ -33,10 +35,13 @@ class Search:
         deadline = time.monotonic() + seconds
         self._pack()
         if len(self.everyone) <= WHOLE_CHAINS and not self._at_bound():
-            whole = exact.solve(self.costs, self.everyone, dict(enumerate(self.costs.rooms)), self.homes, 0.6 * seconds)
+            whole = exact.solve(self.costs, self.everyone, dict(enumerate(self.costs.rooms)), self.homes, seconds / 2)
             if whole and self._consider(whole.slots):
                 self.proven = whole.proven
-        draw = random.Random(1)
+        draw, swapping = random.Random(1), 0 if self.homes else SWAPPING * (deadline - time.monotonic())
+        cold = time.monotonic() + swapping
+        while not (self.proven or self._at_bound()) and (left := cold - time.monotonic()) > 0:
+            self.slots = [*map(Placed, swap(self.costs, [slot.group for slot in self.slots], draw, left / swapping))]
         while not (self.proven or self._at_bound()) and (left := deadline - time.monotonic()) > 0:
             self._improve(draw, min(left, PART_S))
         self.proven = self.proven or self._at_bound()
@@ -73,14 +78,14 @@ class Search:
             if costs.admits(slot.group, rooms[slot.group.host]):
                 self.slots.append(slot)
                 take(slot.group.host, costs.takes(slot.group))
-        for chain in sorted(self.unplaced(), key=lambda chain: (len(costs.allowed[chain]), -self.sizes[chain])):
+        for chain in sorted(self.unplaced(), key=lambda chain: (len(costs.allowed[chain]), -costs.sizes[chain])):
             joined = []
             for index, ((host, members), _) in enumerate(self.slots):
                 room = host in costs.allowed[chain] and costs.bps[chain] <= rooms[host].bps
-                if room and self.sizes[chain] + sum(self.sizes[each] for each in members) <= 1:
+                if room and costs.worth((*members, chain)) <= 1:
                     group = Group(host, tuple(sorted((*members, chain))))
-                    if fit := costs.fit(group.members, costs.kinds[host]):
-                        joined.append((fit.fill, index, group))
+                    if costs.fit(group.members, costs.kinds[host]):
+                        joined.append((costs.worth(members), index, group))
             if joined:
                 _, index, group = max(joined)
                 self.slots[index] = self.slots[index]._replace(group=group)
@@ -99,13 +104,14 @@ class Search:
 
         def urgency(slot: Placed) -> float:
             fit = costs.placed(slot.group)
-            weight = 1.0 if waiting else (1.05 - fit.fill) / fit.cores**2
+            weight = 1.0 if waiting else (1.05 - costs.worth(slot.group.members) / fit.cores) ** 2 / fit.cores**2
             return draw.expovariate(weight * (1 + 9 * (slot.stayers(self.homes) < len(slot.group.members))))
 
-        kept, hosts = [], set[int]()
+        kept, freed, hosts = [], [], set[int]()
         for slot in sorted(self.slots, key=urgency):
             if len(chains) < PART_CHAINS and len(hosts) < PART_HOSTS:
                 chains += slot.group.members
+                freed.append(slot)
                 hosts.add(slot.group.host)
             else:
                 kept.append(slot)
@@ -114,5 +120,5 @@ class Search:
         hosts |= set(draw.sample(spare, min(len(spare), 1 if hosts else PART_HOSTS)))
         held = {(slot.group.host, slot.core) for slot in kept}
         homes = {chain: self.homes[chain] for chain in chains if chain in self.homes and self.homes[chain] not in held}
-        if hosts and (part := exact.solve(costs, chains, {h: rooms[h] for h in sorted(hosts)}, homes, seconds, True)):
+        if hosts and (part := exact.solve(costs, chains, {h: rooms[h] for h in sorted(hosts)}, homes, seconds, freed)):
             self._consider(kept + part.slots)

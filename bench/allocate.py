@@ -1,0 +1,119 @@
+"""`weir allocate`: its speed on a large problem, and whether its predictions and placements hold when they are run."""
+
+import argparse
+import random
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import yaml
+
+import weir
+from weir.fingerprint.allocation import output
+from weir.fingerprint.allocation.plan import NothingFits, allocate
+from weir.fingerprint.allocation.problem import Allocation, Chain, Host, Problem, Slot
+from weir.fingerprint.allocation.profiles import Profiles
+from weir.loop.request import Request
+from weir.loop.run import execute
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from allocation_kit import described_profiles, random_problem
+
+# A line is one core's chains. None was profiled as a whole.
+UNSEEN = [
+    ["firewall, nat"],
+    ["conntrack, balancer"],
+    ["monitor, ids"],
+    ["firewall, ids, nat"],
+    ["conntrack, nat, balancer"],
+    ["firewall, monitor, balancer, shaper"],
+    ["firewall, nat", "monitor, shaper"],
+    ["ids, balancer", "conntrack, monitor"],
+    ["firewall, balancer", "nat, shaper", "monitor, nat"],
+    ["conntrack, ids", "monitor, balancer", "firewall, shaper", "nat, monitor"],
+]
+SLA = {"loss": 0.005, "p99": 2e-3}
+SHARE_OF_CAPACITY = 0.85
+
+
+def run(scenario: str, out: Path, *settings: str) -> weir.Run:
+    if error := execute(Request(scenario=scenario, out=out, settings=list(settings))).error:
+        raise SystemExit(error)
+    return weir.load(out)
+
+
+def scale(seeds: int) -> None:
+    for seed in range(seeds):
+        problem = random_problem(seed, chains=200, hosts=50, cores=(2, 6), links=(25e9, 100e9))
+        began = time.monotonic()
+        found = allocate(problem, described_profiles())
+        seconds, gap = time.monotonic() - began, found.cores / found.bound - 1
+        print(
+            f"200 chains on 50 hosts: {seconds:.1f} s (target: under 10); {found.cores} cores, {gap:.1%} over the bound"
+        )
+
+
+def plan(profiled: Path, folder: Path) -> list[Slot]:
+    """Writes verify.yml."""
+    profiles, draw, chains, slots = Profiles.of(weir.load(profiled)), random.Random(1), {}, []
+    hosts = {f"h{number}": Host(cores=1) for number in range(len(UNSEEN))}
+    for host, texts in zip(hosts, UNSEEN, strict=True):
+        mix = {f"{host}c{n}": Chain(functions=text, rate=draw.uniform(1, 3), **SLA) for n, text in enumerate(texts)}
+        # The rates are scaled until the allocator itself puts them at the wanted share of the core that it chooses.
+        load = sum(each.rate * profiles.cost(each, 32, len(mix)) for each in mix.values())
+        try:
+            for _ in range(3):
+                factor = SHARE_OF_CAPACITY / load
+                mix = {name: each.model_copy(update={"rate": each.rate * factor}) for name, each in mix.items()}
+                [slot] = allocate(Problem(profiles=profiled, hosts={host: hosts[host]}, chains=mix), profiles).slots
+                load = slot.load
+        except NothingFits as refusal:
+            print(f"{' | '.join(texts)}: {refusal}")
+            continue
+        chains |= mix
+        slots.append(slot)
+    allocation = Allocation(cores=len(slots), bound=len(slots), slots=slots)
+    scenario = output.verification(allocation, Problem(profiles=profiled, hosts=hosts, chains=chains), profiles)
+    (folder / "verify.yml").write_text(yaml.safe_dump(scenario, sort_keys=False))
+    return slots
+
+
+def judge(slots: list[Slot], verified: weir.Run) -> None:
+    rows, errors, kept = verified.summary.set_index(["core", "measure"]), [], 0
+    for slot in slots:
+        capacity, sla = (rows.loc[f"{slot.host}:0", measure] for measure in ("capacity", "sla"))
+        errors.append(slot.capacity_mpps / capacity.mpps - 1)
+        share = slot.load * slot.capacity_mpps / capacity.mpps
+        good = sla.loss_percent <= 100 * SLA["loss"] and sla.latency_p99_us <= 1e6 * SLA["p99"]
+        kept += good
+        name = " | ".join(UNSEEN[int(slot.host[1:])])
+        print(
+            f"{name}: {slot.capacity_mpps:.1f} Mpps predicted ({errors[-1]:+.1%}); at "
+            f"{share:.0%} of the measured, loss {sla.loss_percent:.3f}%, p99 {sla.latency_p99_us:.0f} µs"
+            + ("" if good else ": MISSED")
+        )
+    print(f"median error of capacity: {statistics.median(map(abs, errors)):.1%} (target: under 10%)")
+    print(f"SLAs met at {SHARE_OF_CAPACITY:.0%} of the predicted capacity: {kept} of {len(UNSEEN)} (target: 9)")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=["scale", "accuracy"])
+    parser.add_argument("--profiles", type=Path, help="a run of the profiles scenario on this machine")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--keep", type=Path, help="a folder for the runs")
+    arguments = parser.parse_args()
+    if arguments.part != "accuracy":
+        scale(arguments.repeats)
+    if arguments.part != "scale":
+        with tempfile.TemporaryDirectory() as temporary:
+            folder = arguments.keep or Path(temporary)
+            folder.mkdir(exist_ok=True)
+            slots = plan(arguments.profiles or run("profiles", folder / "profiles").path, folder)
+            judge(slots, run(str(folder / "verify.yml"), folder / "verified", f"repeats={arguments.repeats}"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""Telemetry: how well it reads loads of known size, what it costs, and whether a fingerprint finds its workload."""
+
+import argparse
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import yaml
+
+import weir
+from weir.fingerprint import likeness, model, summary
+from weir.loop import telemetry
+from weir.loop.request import Request
+from weir.loop.run import execute
+from weir.model.install import SCENARIOS
+
+HALF_BUSY = """import time
+while True:
+    while time.monotonic() % 0.02 < 0.01: pass
+    time.sleep(0.02 - time.monotonic() % 0.02)"""
+
+
+def run(folder: Path, scenario: dict) -> weir.Run:
+    path = folder / f"{time.time_ns()}.yml"
+    path.write_text(yaml.safe_dump({"repeats": 1, "figures": [{"name": "none", "kind": "table"}]} | scenario))
+    if error := execute(Request(scenario=str(path), out=path.with_suffix(""))).error:
+        raise SystemExit(error)
+    return weir.load(path.with_suffix(""))
+
+
+def known(folder: Path) -> None:
+    roles = {
+        "cpu": {"command": [sys.executable, "-c", HALF_BUSY]},
+        "disk": {"device": "fio", "params": {"rate": "20m"}, "cores": 0},
+    }
+    tools = run(folder, {"generator": "none", "roles": roles, "measures": {"observe": {"duration": 2}}}).telemetry
+    paced = {"timeline": {"load": "2Mpps", "duration": 1}}
+    router = run(folder, {"dut": str(SCENARIOS / "click/router.click"), "measures": paced})
+    for what, read, true in (
+        ("a 50% duty cycle", tools.query("role == 'cpu'").cpu_percent.mean(), 50),
+        ("20 MiB/s written", tools.query("role == 'disk'").write_bytes_per_s.mean(), 20 << 20),
+        ("the same, on the disk", tools[tools.role.isna()].write_bytes_per_s.mean(), 20 << 20),
+        ("2 Mpps", model.load(router.path).configuration().metrics["rx_pps"].mean, 2e6),
+    ):
+        print(f"{what}: {read:.4g}, off by {read / true - 1:+.2%} (target: within 5%)")
+
+
+def cost(folder: Path, pairs: int = 16) -> None:
+    """One start of the router, since starts differ by more than 1%. The collector rests in every other trial."""
+    turns = iter(range(4 * pairs))
+    begins, ended = telemetry.Recorder.trial_begins, telemetry.Recorder.trial_ended
+
+    def skip_some(recorder, load):
+        recorder.resting = next(turns) % 4 in (1, 2)
+        return recorder.resting or begins(recorder, load)
+
+    telemetry.Recorder.trial_begins = skip_some
+    telemetry.Recorder.trial_ended = lambda recorder, trial: recorder.resting or ended(recorder, trial)
+    try:
+        measures = {"capacity": {"duration": 0.31, "trials": 2 * pairs}}
+        made = run(folder, {"dut": str(SCENARIOS / "click/router.click"), "drain": 0.005, "measures": measures})
+    finally:
+        telemetry.Recorder.trial_begins, telemetry.Recorder.trial_ended = begins, ended
+    shares = [row["details"].get("collector_percent") for row in made.trial_rows]
+    rates = {on: [r for r, s in zip(made.trials.mpps, shares, strict=True) if (s is not None) == on] for on in (0, 1)}
+    changes = [on / off - 1 for on, off in zip(rates[1], rates[0], strict=True)]
+    error = 2 * statistics.stdev(changes) / pairs**0.5
+    print(f"collector: {statistics.mean(filter(None, shares)):.2f}% of a core (target: under 1%)")
+    print(f"router: {statistics.mean(changes):+.2%} ± {error:.2%} of {statistics.mean(rates[0]):.1f} Mpps (target: 1%)")
+
+
+def recognition(known_run: Path, fresh_run: Path) -> None:
+    library, fresh = model.load(known_run), weir.load(fresh_run)
+    prints = [summary.of_run(fresh, [repeat]) for repeat in fresh.trials.repeat.unique()]
+    found = [(each.name, likeness.nearest(each, [library])) for one in prints for each in one.configurations]
+    wrong = [
+        f"{name} as {ranked[0].configuration.name}" for name, ranked in found if ranked[0].configuration.name != name
+    ]
+    print(f"nearest of {len(library.configurations)}: {len(found) - len(wrong)} of {len(found)} right (target: 95%)")
+    print(*wrong, sep="\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=["known", "cost", "nearest"])
+    parser.add_argument("runs", nargs="*", type=Path, help="for nearest: two runs of the fingerprint scenario")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        for part in (known, cost):
+            if arguments.part in (None, part.__name__):
+                part(folder)
+        if arguments.part in (None, "nearest"):
+            for name in [] if arguments.runs else ["known", "fresh"]:
+                execute(Request(scenario="fingerprint", out=folder / name))
+            recognition(*(arguments.runs or [folder / "known", folder / "fresh"]))
+
+
+if __name__ == "__main__":
+    main()
