@@ -11,6 +11,7 @@ import yaml
 
 import weir
 from weir.fingerprint import likeness, model, summary
+from weir.fingerprint.program import Watch
 from weir.loop import telemetry
 from weir.loop.request import Request
 from weir.loop.run import execute
@@ -20,6 +21,18 @@ HALF_BUSY = """import time
 while True:
     while time.monotonic() % 0.02 < 0.01: pass
     time.sleep(0.02 - time.monotonic() % 0.02)"""
+PROGRAMS = {
+    "gzip": "gzip -c </dev/urandom",
+    "xz": "xz -c </dev/urandom",
+    "sha256sum": "sha256sum /dev/zero",
+    "yes": "yes",
+    "sleep": "sleep 9",
+    "dd": "dd if=/dev/zero of=file bs=64k oflag=direct",
+    "fio": "fio --name=file --rw=write --size=32m --rate=10m --direct=1",
+    "stress-ng cpu": "stress-ng --cpu 1 --cpu-load 20 --cpu-load-slice 5",
+    "stress-ng vm": "stress-ng --vm 1 --vm-bytes 64m --vm-method flip",
+    "stress-ng switch": "stress-ng --switch 1",
+}
 
 
 def run(folder: Path, scenario: dict) -> weir.Run:
@@ -72,24 +85,35 @@ def cost(folder: Path, pairs: int = 16) -> None:
 
 
 def recognition(known_run: Path, fresh_run: Path) -> None:
-    library, fresh = model.load(known_run), weir.load(fresh_run)
-    prints = [summary.of_run(fresh, [repeat]) for repeat in fresh.trials.repeat.unique()]
-    found = [(each.name, likeness.nearest(each, [library])) for one in prints for each in one.configurations]
-    wrong = [
-        f"{name} as {ranked[0].configuration.name}" for name, ranked in found if ranked[0].configuration.name != name
+    fresh = weir.load(fresh_run)
+    judge([model.load(known_run)], [summary.of_run(fresh, [repeat]) for repeat in fresh.trials.repeat.unique()])
+
+
+def programs(folder: Path, rounds: int = 3) -> None:
+    """The first round is the library."""
+    prints = [
+        Watch(name, duration=0.6).command(["sh", "-c", f"cd {folder}; exec {command} >/dev/null 2>&1"])[0]
+        for _ in range(rounds)
+        for name, command in PROGRAMS.items()
     ]
-    print(f"nearest of {len(library.configurations)}: {len(found) - len(wrong)} of {len(found)} right (target: 95%)")
-    print(*wrong, sep="\n")
+    judge(prints[: len(PROGRAMS)], prints[len(PROGRAMS) :])
+
+
+def judge(library: list[model.Fingerprint], prints: list[model.Fingerprint]) -> None:
+    ranked = [(each.name, likeness.nearest(each, library)) for one in prints for each in one.configurations]
+    wrong = [f"  {name} as {found}" for name, (best, *_) in ranked if (found := best.configuration.name) != name]
+    right = f"{len(ranked) - len(wrong)} of {len(ranked)} right"
+    print(f"nearest among {len(ranked[0][1])}: {right} (target: 95%)", *wrong, sep="\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["known", "cost", "nearest"])
+    parser.add_argument("part", nargs="?", choices=["known", "cost", "programs", "nearest"])
     parser.add_argument("runs", nargs="*", type=Path, help="for nearest: two runs of the fingerprint scenario")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        for part in (known, cost):
+        for part in (known, cost, programs):
             if arguments.part in (None, part.__name__):
                 part(folder)
         if arguments.part in (None, "nearest"):

@@ -9,8 +9,9 @@ import pandas as pd
 from weir.analysis.figures.style import GREY, Plot, canvas, look, wrap
 from weir.fingerprint.model import Deployment, Fingerprint, Resource
 
-_COLUMNS = {"service": 0, "process": 1, "namespace": 2, "cgroup": 2, "port": 3, "core": 4, "cache": 5, "numa": 7}
-_DEVICE_COLUMN = 4
+_COLUMNS = {"service": 0, "process": 1, "namespace": 2, "cgroup": 2, "nic": 4, "cache": 4, "numa": 6}
+_DEVICE_COLUMN = 3
+"""Cores, ports and disks."""
 _LAYERS = ("service", "virtual", "physical")
 MOST_DRAWN = 12
 """Of one kind. An unpinned process reaches every core of its host."""
@@ -20,7 +21,7 @@ def build(fingerprint: Fingerprint, configuration: str | None = None) -> Any:
     """A NetworkX DiGraph. Nodes have a `layer`, a `kind` and a `label`, and an edge leads to what its source uses."""
     chosen = fingerprint.configuration(configuration)
     graph = nx.DiGraph(name=chosen.name)
-    graph.add_node("service", layer="service", kind="service", label=chosen.name)
+    graph.add_node("service", layer="service", kind="service", label=chosen.name.replace("=", ": "))
 
     def add(user: str, host: str, kind: str, name: str, layer: str = "virtual", **more: Any) -> str:
         graph.add_node(node := f"{host}/{kind}/{name}", **{"label": name, **more}, layer=layer, kind=kind, host=host)
@@ -80,7 +81,7 @@ def draw(graph: Any) -> Plot:
             label = f"{values['label']} on {values['host']}" if several and "host" in values else values["label"]
             colour = look((0, 1, 5)[_LAYERS.index(values["layer"])]).colour
             box = {"boxstyle": "round,pad=0.35", "facecolor": "white", "edgecolor": colour, "linewidth": 1.2}
-            boxes[node] = axes.text(*place, wrap(label, 5.2 / len(columns)), ha="center", va="center", bbox=box)
+            boxes[node] = axes.text(*place, wrap(label, 5 / len(columns)), ha="center", va="center", bbox=box)
         for source, target in graph.subgraph(places).edges:
             ends = {"patchA": boxes[source].get_bbox_patch(), "patchB": boxes[target].get_bbox_patch()}
             bend = 0 if places[target][0] - places[source][0] == 1 else 0.35

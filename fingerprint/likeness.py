@@ -9,7 +9,7 @@ from weir.fingerprint.model import Configuration, Fingerprint
 
 SPREAD_WEIGHT = 0.2
 """A deviation is noisier than a mean, and counts for less."""
-ONE_SIDED = 1.0
+ONE_SIDED = 4.0
 """Stands for the gap when only one side has a metric that tells what kind of workload it is."""
 _TELLING = ("load_percent",)
 
@@ -21,12 +21,12 @@ class Match(NamedTuple):
 
 
 def gaps(first: Configuration, second: Configuration) -> dict[str, float]:
-    """For each metric that both have: about the number of doublings between them, and less where both are slight."""
+    """For each metric that both have: 1 for its usual scatter, and 1 more for each doubling of that difference."""
     ours, theirs, found = first.metrics, second.metrics, {}
     for name, kind in METRICS.items():
         if kind.slight and name in ours and name in theirs:
             one, other = ours[name], theirs[name]
-            found[name] = _doublings(one.mean, other.mean, kind.slight)
+            found[name] = math.log2(1 + _doublings(one.mean, other.mean, kind.slight) / math.log2(1 + kind.scatter))
             if one.deviation is not None and other.deviation is not None:
                 floor = kind.slight + (one.mean + other.mean) / 8
                 found[name] += SPREAD_WEIGHT * _doublings(one.deviation, other.deviation, floor)

@@ -12,6 +12,8 @@ class Kind(NamedTuple):
     slight: float | None = None
     """Values below this are noise. A metric without it tells of the surroundings, so no likeness is judged by it."""
     weight: float = 1
+    scatter: float = 0.1
+    """About how much it differs between two starts of one workload."""
 
 
 METRICS = {
@@ -25,7 +27,7 @@ METRICS = {
     "instructions_per_s": Kind("compute", 1e8),
     "cache_misses_per_s": Kind("compute", 1e6),
     "power_w": Kind("compute"),
-    "memory_bytes": Kind("memory", 4e6, 2),
+    "memory_bytes": Kind("memory", 4e6, 2, 0.005),
     "faults_per_s": Kind("memory", 2000, 0.5),
     "rx_pps": Kind("network", 100),
     "tx_pps": Kind("network", 100),

@@ -102,9 +102,7 @@ class Fingerprint(Part):
         raise BadInput(f"{self.name} has no configuration {name!r}{suggestion(name, names)}")
 
     def save(self, path: Path) -> None:
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
-        draft.write_text(self.model_dump_json(indent=1, exclude_defaults=True) + "\n", encoding="utf-8")
-        draft.replace(path)
+        path.write_text(self.model_dump_json(indent=1, exclude_defaults=True) + "\n", encoding="utf-8")
 
 
 class _Header(BaseModel):

@@ -49,13 +49,22 @@ def overview(fingerprint: Fingerprint) -> Table:
 def details(configuration: Configuration) -> Table:
     metrics, rows = configuration.metrics, []
     for name, kind in METRICS.items():
-        whole = [means[name] for means in configuration.hosts.values() if name in means]
-        if name in metrics or whole:
+        whole = [means.get(name) for means in configuration.hosts.values()]
+        if name in metrics or any(mean is not None for mean in whole):
             own = [getattr(metrics.get(name), key, None) for key in ("mean", "deviation", "p50", "p95", "p99")]
-            rows.append([kind.domain, name, *map(number, [*own, sum(whole) if whole else None])])
+            rows.append([kind.domain, name, *map(number, [*own, *whole])])
     given = [f"{name} {number(value)}" for domain in configuration.allocated.values() for name, value in domain.items()]
     title = f"{configuration.name}: {configuration.samples} samples in {configuration.duration_s:g} s"
-    header = ["Domain", "Metric", "Mean", "Deviation", "p50", "p95", "p99", "Whole host"]
+    header = [
+        "Domain",
+        "Metric",
+        "Mean",
+        "Deviation",
+        "p50",
+        "p95",
+        "p99",
+        *(f"All of {host}" for host in configuration.hosts),
+    ]
     return Table(header, rows, title, f"Allocated: {', '.join(given) or 'unknown'}.", range(2, len(header)))
 
 

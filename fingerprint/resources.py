@@ -38,7 +38,9 @@ def _walk(parent: ElementTree.Element, near: list[int], pci: str | None) -> Iter
             yield Resource(kind="core", name=f"CPU {','.join(map(str, cpus))}", cpus=cpus)
         elif kind in ("L2Cache", "L3Cache") and cpus:
             size = int(node.get("cache_size", 0)) or None
-            yield Resource(kind="cache", name=f"{kind[:2]} of CPU {cpus[0]}", cpus=cpus, size_bytes=size)
+            yield Resource(
+                kind="cache", name=f"{kind[:2]} cache {node.get('os_index', cpus[0])}", cpus=cpus, size_bytes=size
+            )
         elif kind == "NUMANode":
             size = int(node.get("local_memory", 0)) or None
             yield Resource(kind="numa", name=f"NUMA node {node.get('os_index')}", cpus=cpus, size_bytes=size)

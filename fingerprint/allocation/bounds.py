@@ -53,8 +53,8 @@ def _fluid(costs: Costs) -> float:
                 modes[mode] = None
     for mode in modes:
         kind, _, ways, limit = mode
-        part = "cores", mode, kind
-        entries += [(-limit, (mode, "load"), part), (-ways, (mode, "company"), part), (1, kind, part)]
+        cores = "cores", mode
+        entries += [(-limit, (mode, "load"), cores), (-ways, (mode, "company"), cores), (1, kind, cores)]
     rows: dict[object, int] = {}
     columns: dict[Any, int] = {}
     cells = [(a, rows.setdefault(r, len(rows)), columns.setdefault(c, len(columns))) for a, r, c in entries]

@@ -76,8 +76,9 @@ def verification(allocation: Allocation, problem: Problem, profiles: Profiles) -
         "dut": {"click": "${core.click}", "files": "${files}"},
         "roles": "${core.noise}",
         "measures": {
-            "capacity": {"duration": 0.2, "paced": True},
             "sla": {"kind": "latency", "duration": 1, "loads": ["${core.rate}"]},
+            # Last, since what an overload loses leaves gaps in the flows that some functions must then work through.
+            "capacity": {"duration": 0.2, "paced": True},
         },
         "figures": [{"name": "capacity", "kind": "bars", "metric": "mpps", "measure": "capacity", "x": "core"}],
         "expect": expect,

@@ -94,14 +94,16 @@ class Profiles:
 
     def most_sharing(self, chain: Chain) -> int:
         """Sharing is never planned beyond what was measured."""
-        return min(max(self.functions[name].shared, default=1) for name in (BASE, *chain.functions))
+        return max(
+            set.intersection(*(set(self.functions[name].shared) for name in (BASE, *chain.functions))), default=1
+        )
 
     def cost(self, chain: Chain, burst: int, ways: int = 1, neighbours: bool = False) -> float:
         """The base once, what each function adds to it, and the same again for the interference."""
         parts = [self.functions[name] for name in (BASE, *chain.functions)]
         cost = _chained([part.at(burst, chain.size) for part in parts])
         if ways > 1:
-            cost += _chained([_sharing(part, ways) for part in parts])
+            cost += _sharing(parts, ways)
         return cost + (_chained([part.neighbour or 0 for part in parts]) if neighbours else 0)
 
     def behaviour(self, chain: Chain, burst: int) -> list[Point]:
@@ -120,7 +122,8 @@ def _chained(costs: Sequence[float]) -> float:
     return base + sum(max(cost - base, 0) for cost in functions)
 
 
-def _sharing(profile: Profile, ways: int) -> float:
+def _sharing(parts: Sequence[Profile], ways: int) -> float:
     """That of the next measured degree, and never less than a lower one's."""
-    next_degree = min(degree for degree in profile.shared if degree >= ways)
-    return max(extra for degree, extra in profile.shared.items() if degree <= next_degree)
+    degrees = set.intersection(*(set(part.shared) for part in parts))
+    next_degree = min(degree for degree in degrees if degree >= ways)
+    return max(_chained([part.shared[degree] for part in parts]) for degree in degrees if degree <= next_degree)
