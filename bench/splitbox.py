@@ -1,7 +1,7 @@
 """SplitBox's cycles at each party and bytes on each link, with 1 kB frames on one core of `replay`.
 
-Arguments choose among the groups `target`, `processors` and `classbench`. The last needs WEIR_TEST_DATA, and the
-others have 60 rules with distinct masks.
+Arguments choose among the groups `target`, `processors`, `classbench` and `classbench-10k`. The last two need
+WEIR_TEST_DATA, and the others have 60 rules with distinct masks.
 """
 
 import json
@@ -44,10 +44,14 @@ def groups() -> dict[str, dict[str, Any]]:
             **{f"{scheme} t={count}": level(scheme, count) for scheme in ("default", "paper") for count in (3, 5)},
             "default t=2 E=16": level("default", 2, "--packets-per-key", "16"),
         },
-        "classbench": {
-            f"{scheme} {path.stem}": level(scheme, 2, *options, rules=path)
-            for path in sets
-            for scheme, options in {"default": [], "paper": ["--blinds", "16"]}.items()
+        **{
+            group: {
+                f"{scheme} {path.stem}": level(scheme, 2, *options, rules=path)
+                for path in sets
+                if ("10k" in path.name) == ("10k" in group)
+                for scheme, options in {"default": [], "paper": ["--blinds", "16"]}.items()
+            }
+            for group in ("classbench", "classbench-10k")
         },
     }
 

@@ -49,7 +49,12 @@ def _quoted(path: Path) -> str:
 def _dataplane(*arguments: str, text: str = "", folder: Path | None = None) -> str:
     # Rules are secret, and a command line is not.
     done = subprocess.run(
-        [install.dataplane(), *arguments], input=text, cwd=folder, capture_output=True, text=True, errors="replace"
+        [install.dataplane(), *arguments],
+        input=text,
+        cwd=folder,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
     )
     if done.returncode:
         raise BadInput(re.sub(r"^\S*:\d+: f :: IPFilter: ", "", done.stderr.strip()))
@@ -93,7 +98,7 @@ def _tree(path: Path) -> list[Rule]:
     found = list(_read_rules(top, rules))
     with tempfile.TemporaryDirectory() as private:
         patterns = Path(private, "patterns")
-        patterns.write_text("".join(f"allow {pattern}\n" for _, pattern, _ in found))
+        patterns.write_text("".join(f"allow {pattern}\n" for _, pattern, _ in found), encoding="utf-8")
         try:
             parsed = _filter(f"file {_quoted(patterns)}")
         except BadInput as error:
@@ -111,13 +116,14 @@ def _read_rules(items: Items, into: list[Rule]) -> Iterator[tuple[Rule, str, str
             raise BadInput(f"{items.places[index]}: a rule is a mapping with `match`, `set` and `then`")
         _check_keys(item, ["match", "set", "then"])
         pattern, place = item.get("match", "all"), item.places.get("match", item.place)
-        if not isinstance(pattern, str | bool) or not str(pattern).strip():
+        line = " ".join(re.sub(r"(#|//).*", "", str(pattern)).split())
+        if not isinstance(pattern, str | bool) or not line:
             raise BadInput(f"{place}: `match` takes a pattern of IPFilter, such as `tcp dst port 80`")
         if "then" not in item and not item.get("set"):
             raise BadInput(f"{item.place}: a rule needs `then`: allow, drop, an output's number, or more rules")
         rule = Rule([], None, _rewrites(item["set"], item.places["set"]) if "set" in item else {})
         into.append(rule)
-        yield rule, " ".join(re.sub(r"(#|//).*", "", str(pattern)).split()), place
+        yield rule, line, place
         if isinstance(then := item.get("then", "allow"), Items):
             rule.then = []
             yield from _read_rules(then, rule.then)
