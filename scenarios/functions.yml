@@ -1,6 +1,8 @@
 description: |
   Each network function's capacity on one core, by frame size, rule count, number of flows and churn.
   Frames come from memory, so the rates are above what a NIC would give.
+  The firewall, conntrack and the chain get the rules' own mix of TCP and UDP, which costs more than one protocol.
+  The HTTP parser gets TCP and the others UDP, all with random payloads.
 
 testbed: replay
 
@@ -92,6 +94,7 @@ figures:
     title: Capacity by frame size.
     metric: mpps
     x: size
+    x_label: Frame size (bytes)
     y: function
     where: {rules: 1000, flows: 10000, churn: 0}
   - name: by-rules
@@ -99,6 +102,7 @@ figures:
     title: Capacity by the number of rules.
     metric: mpps
     x: rules
+    x_label: Rules
     log_x: true
     where: {function: [firewall, conntrack, ids, chain], size: 64, flows: 10000, churn: 0}
   - name: by-flows
@@ -106,16 +110,15 @@ figures:
     title: Capacity by the number of flows.
     metric: mpps
     x: flows
+    x_label: Flows
     log_x: true
     where: {function: [firewall, conntrack, nat, balancer, monitor, ids, chain], size: 64, rules: 1000, churn: 0}
   - name: memory
-    kind: line
-    title: The flow table's memory. The chain is firewall, NAT and load balancer on one table.
+    kind: bars
+    title: The memory for a million flows. The chain is firewall, NAT and load balancer on one table.
     metric: table_mb
-    x: flows
-    log_x: true
-    log_y: true
-    where: {function: [conntrack, nat, balancer, monitor, chain], size: 64, rules: 1000, churn: 0}
+    x: function
+    where: {function: [conntrack, nat, balancer, monitor, chain], size: 64, rules: 1000, flows: 1000000, churn: 0}
   - name: by-churn
     kind: bars
     title: Capacity by the share of packets that start a new flow.
