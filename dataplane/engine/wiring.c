@@ -128,7 +128,7 @@ static bool attach(struct router *router, struct group *groups, const struct con
     bool pull = mode_of(groups, end, side) == 'l';
     if (!link->element) {
         *link = (struct link){other.element, other.port, pull};
-        end.element->private->pulled |= pull && declared_mode(end, side) == 'a';
+        end.element->private->pulled |= pull && (declared_mode(end, side) == 'a' || end.element->class->kernel);
     } else if (pull == (side == INPUT)) {
         fail(error, "%s %s %u is connected twice; use %s", pull ? "pull" : "push", side_names[side], end.port,
              pull ? "a scheduler" : "a Tee");
