@@ -1,5 +1,5 @@
-/* What the fuzzers share. Text that a fuzzer made up is loaded but never started, unless it can only be a rule: a
- * running configuration could write files, open sockets and send signals. */
+/* What the fuzzers share. A configuration that a fuzzer made up is started only if none of its elements can write a
+ * file, open a socket or send a signal. */
 #pragma once
 
 #include "engine/internal.h"

@@ -20,6 +20,7 @@ ROOT = HERE.parent.parent
 SEPARATOR = b"~~~~"
 PATHS = (HERE / "paths.click").read_text()
 REFERENCE = (ROOT / "docs/elements.md").read_text()
+SHAPES = ["Idle -> {} -> Discard", "Idle -> Queue -> {} -> Discard", "Idle -> {}", "{} -> Discard", "{}"]
 NUMBERS = ["-1", "255", "65535", "65536", "2147483648", "4294967295", "18446744073709551615", "1e300", "0.0000001"]
 
 
@@ -70,7 +71,7 @@ def click() -> Iterator[bytes]:
     uses = re.findall(r"\b[A-Z]\w+\([^()]*\)", "".join(texts) + PATHS)
     uses += [f"{name}(1)" for name in re.findall(r"^### (\w+)", REFERENCE, re.MULTILINE)]
     for use in uses:
-        texts += [f"Idle -> {use} -> Discard", f"Idle -> {use}", f"{use} -> Discard", use]
+        texts += [shape.format(use) for shape in SHAPES]
     texts.append("elementclass A { $a, K $b = 2 | input -> Paint(${a-1}) -> output || ... } define($x 1) A($x) => A")
     return (text.encode() for text in texts)
 
