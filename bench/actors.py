@@ -125,6 +125,7 @@ def move(both: Pair, source: str, target: int, flows: int, batch: int) -> float:
     found = (
         f"{workload['migrated']:,} in {workload['migration_ms']:.1f} ms; {counts['offered'] - counts['received']} lost"
     )
+    found += f", sent up to {counts['worst_lateness_ns'] / 1e6:.1f} ms late"
     show(
         f"migration under 1 Mpps, {batch} in a message",
         found,

@@ -75,7 +75,7 @@ INLINE bool actor_stamp_is_older(uint64_t stamp, uint64_t other)
 struct actor_copy {
     uint32_t number; /* the sender's record */
     uint32_t size;   /* 0 if the flow has ended */
-    uint32_t keeper; /* its switch */
+    uint32_t keeper; /* its switch; or 0 if the bytes replace only the end of the last copy */
 };
 
 /* Header places count from 1, and 0 is unmarked. */

@@ -105,14 +105,27 @@ bool actor_receive(struct actor_node *node, const struct actor_frame *frame, str
     return true;
 }
 
+/* In bytes of packets. A step costs by its flows, and the host must get back to its ports before their rings fill. */
+static size_t effort_of(unsigned type, struct byte_reader body)
+{
+    enum { FOR_EACH_FLOW = 256, FOR_A_STEP = 2048, FOR_A_GRANTED_BYTE = 4 };
+    size_t size = body.end - body.next;
+    struct actor_step step;
+    if (type >= ACTOR_PREPARE && type <= ACTOR_VERDICT && bytes_take(&body, &step, sizeof step))
+        return FOR_A_STEP + (size_t)step.flows * FOR_EACH_FLOW;
+    return type == ACTOR_GRANT ? size * FOR_A_GRANTED_BYTE : size;
+}
+
 static bool consume(struct actor_node *node, unsigned slot, struct channel *channel)
 {
     uint64_t first = channel->in.start;
     unsigned type;
     struct byte_reader body;
-    while (channel->in.start - first < BYTES_IN_A_TURN && lane_peek(channel, &type, &body) &&
-           node->role->handle(node, slot, type, body))
+    for (size_t effort = 0;
+         effort < BYTES_IN_A_TURN && lane_peek(channel, &type, &body) && node->role->handle(node, slot, type, body);) {
+        effort += effort_of(type, body);
         lane_consume(channel, body);
+    }
     return channel->in.start != first;
 }
 

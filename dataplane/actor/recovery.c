@@ -33,6 +33,11 @@ void actor_store_handle(struct actor_store *store, unsigned type, struct byte_re
         if (copy.number >= store->copies->len)
             g_ptr_array_set_size(store->copies, (int)copy.number + 1);
         struct stored_copy **stored = (struct stored_copy **)&store->copies->pdata[copy.number];
+        if (copy.size && !copy.keeper) {
+            if (*stored && (*stored)->size >= copy.size)
+                memcpy((*stored)->bytes + (*stored)->size - copy.size, exported.next, copy.size);
+            continue;
+        }
         store->count += (copy.size > 0) - (*stored && (*stored)->size);
         if (!*stored || (*stored)->room < copy.size) {
             *stored = g_realloc(*stored, sizeof **stored + copy.size);

@@ -49,19 +49,50 @@ static void append(struct actor_runtime *self, const void *copies, size_t size)
     memcpy(lane_list(log_of(self, self->replica), ACTOR_COPIES, size), copies, size);
 }
 
+/* The short way, for a flow that has the same functions as in its last copy: their part of flow_export()'s bytes. */
+static bool log_states(struct actor_runtime *self, const struct flow *flow)
+{
+    struct __attribute__((packed)) {
+        uint32_t tag;
+        uint16_t version;
+        uint32_t size;
+    } header;
+    struct flow_function *const *functions = self->table->functions;
+    unsigned others = flow->present & ~self->actors.bit;
+    struct actor_copy copy = {flow_number(self->table, flow)};
+    for (unsigned rest = others; rest; rest &= rest - 1) {
+        const struct flow_class *class = functions[__builtin_ctz(rest)]->class;
+        if (class->export || class->local)
+            return false;
+        copy.size += sizeof header + class->size;
+    }
+    uint8_t *place =
+        mempcpy(lane_list(log_of(self, self->replica), ACTOR_COPIES, sizeof copy + copy.size), &copy, sizeof copy);
+    for (unsigned rest = others; rest; rest &= rest - 1) {
+        const struct flow_function *function = functions[__builtin_ctz(rest)];
+        header = (__typeof__(header)){function->tag, function->class->version, function->class->size};
+        place = mempcpy(mempcpy(place, &header, sizeof header), flow_state(function, flow), header.size);
+    }
+    return true;
+}
+
 void actor_log(struct actor_runtime *self, struct flow *flow)
 {
     struct actor *actor = actor_of(self, flow);
     uint64_t present = digest(self, flow);
     if (likely(present == actor->logged))
         return;
+    self->logged++;
+    if (actor->logged && flow->present != self->actors.bit && log_states(self, flow)) {
+        actor->logged = present;
+        return;
+    }
     g_byte_array_set_size(self->scratch, 0);
     actor_export(self, flow, self->scratch);
     append(self, self->scratch->data, self->scratch->len);
     struct byte_reader exported = byte_reader_of(self->scratch);
     exported.next += sizeof(struct actor_copy);
     actor->logged = is_all_in_record(self, flow, exported) ? present : 0;
-    self->logged++;
 }
 
 void actor_log_copies(struct actor_runtime *self, const GByteArray *copies)

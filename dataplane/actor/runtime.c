@@ -17,19 +17,18 @@ static uint32_t milliseconds(const struct actor_runtime *self)
     return self->node.now / MILLISECOND;
 }
 
-static uint16_t claimable(const struct actor_runtime *self, const struct flow *flow)
-{
-    return flow->present & (self->table->rewriters | self->actors.bit);
-}
-
+/* The functions that have state in the flow have changed. */
 static void claim(struct actor_runtime *self, struct flow *flow)
 {
     struct actor *actor = actor_of(self, flow);
-    struct actor_claim news = {self->stamp += UINT8_MAX + 1, claimable(self, flow) != self->actors.bit};
-    actor->claimed = claimable(self, flow);
+    bool same_keys = actor->claimed && !((actor->claimed ^ flow->present) & self->table->rewriters);
+    actor->claimed = flow->present;
+    actor->logged = 0;
+    if (same_keys || !actor_is_peer(&self->node, actor->keeper))
+        return;
+    struct actor_claim news = {self->stamp += UINT8_MAX + 1, flow->present & self->table->rewriters};
     actor->lends |= news.leases;
-    if (actor_is_peer(&self->node, actor->keeper))
-        actor_send_keys(actor_channel(&self->node, actor->keeper), ACTOR_CLAIM, &news, sizeof news, self->table, flow);
+    actor_send_keys(actor_channel(&self->node, actor->keeper), ACTOR_CLAIM, &news, sizeof news, self->table, flow);
 }
 
 /* After anything that may have changed the flow. */
@@ -37,7 +36,7 @@ INLINE void examine(struct actor_runtime *self, struct flow *flow)
 {
     if (unlikely(!flow->key_count || flow->away))
         return;
-    if (unlikely(actor_of(self, flow)->claimed != claimable(self, flow)))
+    if (unlikely(actor_of(self, flow)->claimed != flow->present))
         claim(self, flow);
     if (self->replica < ACTOR_RUNTIMES)
         actor_log(self, flow);
@@ -128,7 +127,7 @@ struct flow *actor_import(struct actor_runtime *self, struct byte_reader exporte
     self->quiet = false;
     self->stubs = stubs - (stub && !(stub->key_count && stub->away));
     if (flow) {
-        *actor_of(self, flow) = (struct actor){.claimed = claimable(self, flow), .keeper = keeper, .lends = stub};
+        *actor_of(self, flow) = (struct actor){.claimed = flow->present, .keeper = keeper, .lends = stub};
         return flow;
     }
     if (stub)

@@ -9,7 +9,7 @@
 struct actor {
     uint64_t logged;  /* a digest of the state that the replica has; 0 if none can tell. In a stub, its stamp */
     uint32_t move;    /* the serial of the move that it is part of, or 0 */
-    uint16_t claimed; /* our bit, and those of the rewriters that had state when the switch was last told */
+    uint16_t claimed; /* the functions that had state when it was last examined; 0 until the switch is told of it */
     uint8_t keeper;   /* its switch */
     bool lends;       /* its ports are from our share */
 };

@@ -7,8 +7,8 @@ from pathlib import Path
 def cluster(options: argparse.Namespace) -> list[str]:
     ids = range(options.runtimes)
     lines = [
-        f"switch :: ActorSwitch(0, KEY_FILE $KEY);",
-        "FromDPDKDevice(0, MAXTHREADS 1) -> MarkIPHeader(14) -> [1] switch [1] -> ToDPDKDevice(1);",
+        "switch :: ActorSwitch(0, KEY_FILE $KEY);",
+        "FromDPDKDevice(0, MAXTHREADS 1, BURST 256) -> MarkIPHeader(14) -> [1] switch [1] -> ToDPDKDevice(1);",
         f"switch -> wire :: Classifier({', '.join(f'5/{id:02x}' for id in ids)}, -);",
     ]
 
@@ -67,7 +67,9 @@ def main() -> None:
     if options.runtimes:
         lines += cluster(options) + ([] if options.controlled else setup(options))
     else:
-        lines.append(f"FromDPDKDevice(0) -> MarkIPHeader(14) -> FlowTable -> {options.chain} -> ToDPDKDevice(1);")
+        lines.append(
+            f"FromDPDKDevice(0, BURST 256) -> MarkIPHeader(14) -> FlowTable -> {options.chain} -> ToDPDKDevice(1);"
+        )
     print("\n".join(lines))
 
 
