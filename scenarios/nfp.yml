@@ -39,8 +39,8 @@ cases:
   - {shape: [1-1-1-1, "4", 1-3, 2-2, 1-2-1, two-chains], function: firewall, count: 4,
      layout: [parallel, parallel with copies], cycles: 300, size: 64, burst: 32}
   # Figure 13.
-  - {shape: north-south, function: firewall, count: 4, layout: [sequential, parallel], cycles: 0, size: mixed, burst: 32}
-  - {shape: west-east, function: firewall, count: 3, layout: [sequential, parallel], cycles: 0, size: mixed, burst: 32}
+  - {shape: [north-south, west-east], function: firewall, count: 4, layout: [sequential, parallel], cycles: 0,
+     size: mixed, burst: 32}
   # Table 4.
   - {shape: row, function: firewall, count: [1, 2, 3], layout: [sequential, parallel, run-to-completion], cycles: 0,
      size: 64, burst: 32}
@@ -74,6 +74,7 @@ finally:
 
 notes:
   - Latency is at half of each case's own capacity. The model is checked only on as many cores as this run had.
+  - The model charges nothing for a wider stage, or for merging the changes of two writers.
 
 figures:
   - {name: figure-7a, kind: line, metric: latency_p50_us, x: count, series: size,
@@ -82,12 +83,12 @@ figures:
   - {name: figure-7b, kind: line, metric: mpps, x: count, series: size, where: *figure7}
   - {name: figure-8a, kind: bars, metric: latency_p50_us, x: function, series: layout, log_y: true, width: acm-wide,
      title: "Figure 8: two of each function.",
-     where: &figure8 {count: 2, layout: [sequential, parallel, parallel with copies], cycles: 0, burst: 32}}
+     where: &figure8 {count: 2, layout: [sequential, parallel, parallel with copies], cycles: 0, size: 64, burst: 32}}
   - {name: figure-8b, kind: bars, metric: mpps, x: function, series: layout, log_y: true, width: acm-wide, where: *figure8}
   - {name: figure-9a, kind: line, metric: latency_p50_us, x: cycles, series: layout,
      title: "Figure 9: two firewalls that spin for each packet, in bursts of 32.",
      where: &figure9 {function: firewall, count: 2, burst: 32}}
-  - {name: figure-9b, kind: line, metric: mpps, x: cycles, series: layout, where: *figure9}
+  - {name: figure-9b, kind: line, metric: mpps, x: cycles, series: layout, log_y: true, where: *figure9}
   - {name: figure-11a, kind: line, metric: latency_p50_us, x: count, series: layout,
      title: "Figure 11: firewalls of 300 cycles, by how many there are.",
      where: &figure11 {shape: row, layout: [sequential, parallel, parallel with copies], cycles: 300, burst: 32}}

@@ -173,7 +173,7 @@ def write_tables(folder: Path) -> None:
 def prepare(folder: Path) -> None:
     write_tables(folder)
     rows = [("row", function, count) for function in FUNCTIONS for count in range(6)]
-    shaped = [(shape, "firewall", len(members(shape, "firewall", 4))) for shape in [*SHAPES, *REAL_CHAINS]]
+    shaped = [(shape, "firewall", 4) for shape in [*SHAPES, *REAL_CHAINS]]
     for (shape, function, count), layout in itertools.product(rows + shaped, LAYOUTS):
         text = click.configuration([layout_of(shape, function, count, layout)])
         (folder / f"{shape} {function} {count} {layout}.click").write_text(text)
