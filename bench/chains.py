@@ -1,6 +1,6 @@
 """Parallel chains against their targets, on two cores, with traffic that is made inside weir-dp.
 
-Name `latency`, `copying` or `choice` to run only that part.
+Name `latency`, `copying` or `choice` to run only that part, and numbers to choose the cycles of the last.
 """
 
 import json
@@ -61,7 +61,8 @@ def copying() -> None:
 
 
 def choice() -> None:
-    graphs = {cycles: pair(cycles) for cycles in (0, 30, 100, 300, 1000, 3000)}
+    wanted = [word for word in sys.argv if word.isdigit()]
+    graphs = {cycles: pair(cycles) for cycles in map(int, wanted or (0, 30, 100, 300, 1000, 3000))}
     print("cycles burst  " + "".join(f"{kind:>19}" for kind in KINDS) + "  chosen, over the best (target: 10%)")
     measured = measure(
         [replace(graph.functions["A"], name=f"f{cycles}") for cycles, graph in graphs.items()], CATALOGUE
@@ -70,7 +71,9 @@ def choice() -> None:
         costs = measured.model_copy(update={"functions": dict.fromkeys("AB", measured.functions[f"f{cycles}"])})
         for burst in (32, 1):
             chosen = model.rank(graph, TWO_CORES, costs, LOAD, burst)[0].layout.kind
-            found = {kind: BENCH.latency(lay_out(graph, kind, TWO_CORES), LOAD, burst) * 1e6 for kind in KINDS}
+            # A virtual machine's cores may be nearer or further apart at each start.
+            starts = [[BENCH.latency(lay_out(graph, kind, TWO_CORES), LOAD, burst) for kind in KINDS] for _ in range(3)]
+            found = {kind: statistics.median(start[n] for start in starts) * 1e6 for n, kind in enumerate(KINDS)}
             row = "".join(f"{each:16.2f} µs" for each in found.values())
             print(f"{cycles:6} {burst:5}  {row}  {chosen}, {found[chosen] / min(found.values()) - 1:.1%}", flush=True)
 
