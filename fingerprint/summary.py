@@ -58,12 +58,15 @@ def condense(name: str, rows: pd.DataFrame, roles: Mapping[str, Deployment]) -> 
     _, moments = np.unique(rows[["started_at", "step"]].to_numpy(float), axis=0, return_inverse=True)
     moments, subjects, hosts = moments.ravel(), rows["role"].fillna("").to_numpy(), rows["host"].to_numpy()
     count = int(moments.max()) + 1
+    # Traffic starts a few milliseconds into a trial, which would pass for variation in its first and last samples.
+    steps, last = rows["step"].to_numpy(), rows.groupby("started_at")["step"].transform("max").to_numpy()
+    inner = (last <= LEAST_SAMPLES) | ((steps > 0) & (steps < last))
     means: defaultdict[str, float] = defaultdict(float)
     series: dict[str, Any] = {}
     for role in sorted(set(subjects) - {"", GENERATOR}):
         own = subjects == role
         spread = np.full((count, len(names)), np.nan)
-        spread[moments[own]] = values[own]
+        spread[moments[own & inner]] = values[own & inner]
         for metric, mean in _means(names, values[own], weights[own]).items():
             means[metric] += mean
             series[metric] = series.get(metric, 0) + spread[:, names.index(metric)]
