@@ -122,7 +122,7 @@ static void push_deduplicate(struct element *element, unsigned port, struct rte_
             element_drop(element, 0, &mbufs[i], 1);
             continue;
         }
-        if (payload.length >= SHORTEST_PAYLOAD)
+        if (payload.ip && payload.length >= SHORTEST_PAYLOAD)
             deduplicate(self, &p, payload);
         mbufs[kept++] = packet_close(&p);
     }
@@ -134,12 +134,13 @@ static bool restore(struct deduplicate *self, struct rte_mbuf **mbuf, struct pay
     const struct slot *slot = payload.length == DIGEST ? slot_of(self, payload.bytes) : NULL;
     if (!slot || !slot->payload || memcmp(slot->digest, payload.bytes, DIGEST) != 0)
         return false;
-    size_t size;
+    const uint8_t *old = packet_open(*mbuf).data;
+    size_t size, ip_at = (uint8_t *)payload.ip - old, bytes_at = payload.bytes - old;
     const void *bytes = g_bytes_get_data(slot->payload, &size);
     if (!packet_make_room(mbuf, 0, size))
         return false;
     struct packet p = packet_open(*mbuf);
-    replace(&p, payload_of(&p), bytes, size);
+    replace(&p, (struct payload){(struct ip_header *)(p.data + ip_at), p.data + bytes_at, DIGEST}, bytes, size);
     packet_close(&p);
     self->repeats++;
     self->saved += size - DIGEST;

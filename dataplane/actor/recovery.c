@@ -86,17 +86,29 @@ static struct byte_reader find_copy(const struct actor_runtime *self, const stru
     return (struct byte_reader){0};
 }
 
+static bool take_grant(struct actor_runtime *self, struct byte_reader *list, struct actor_store **store,
+                       struct actor_keys *keys)
+{
+    uint8_t dead;
+    if (!bytes_take(list, &dead, sizeof dead) || dead >= ACTOR_RUNTIMES || !actor_take_keys(list, keys))
+        return false;
+    *store = &self->estates[dead].store;
+    if (!(*store)->index.buckets)
+        index_store(self, *store);
+    return true;
+}
+
 static void adopt(struct actor_runtime *self, unsigned keeper, struct byte_reader list)
 {
     struct actor_keys keys;
-    uint8_t dead;
-    for (struct byte_reader ahead = list; bytes_take(&ahead, &dead, 1) && actor_take_keys(&ahead, &keys);)
+    struct actor_store *store;
+    for (struct byte_reader ahead = list; take_grant(self, &ahead, &store, &keys);) {
+        if (store->index.buckets)
+            __builtin_prefetch(flow_index_bucket(&store->index, hash_of(self, &keys.each[0])));
         for (unsigned i = 0; i < keys.count; i++)
             actor_prefetch_key(self->table, &keys.each[i]);
-    while (bytes_take(&list, &dead, 1) && dead < ACTOR_RUNTIMES && actor_take_keys(&list, &keys)) {
-        struct actor_store *store = &self->estates[dead].store;
-        if (!store->index.buckets)
-            index_store(self, store);
+    }
+    while (take_grant(self, &list, &store, &keys)) {
         struct flow *flow = actor_import(self, find_copy(self, store, &keys), keeper);
         if (!flow) {
             self->unrecovered++;
