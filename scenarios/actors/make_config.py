@@ -39,9 +39,10 @@ def setup(options: argparse.Namespace) -> list[str]:
             f"write {name}.cluster {epoch} $(switch.member) {words}"
             for name in ["switch", *(f"r{id}" for id in members)]
         ]
-        if options.replicate and len(members) > 1:
+        if options.replicate:
             steps += [
-                f"write r{id}.replica {other}" for id, other in zip(members, members[1:] + members[:1], strict=True)
+                f"write r{id}.replica {'none' if other == id else other}"
+                for id, other in zip(members, members[1:] + members[:1], strict=True)
             ]
         return steps
 
