@@ -58,10 +58,13 @@ class Pair:
         return dict(json.loads(self.near.read("g.counts")))
 
     def fill(self, flows: int) -> None:
-        self.near.write("g.begin", f"RATE 2e6, LIMIT {flows}")
-        time.sleep(flows / 2e6 + 0.05)
-        self.near.write("g.begin", "DURATION 0.1s")
-        time.sleep(0.15)
+        self.near.write("g.begin", f"RATE 5e5, LIMIT {flows}")
+        self.finish()
+
+    def finish(self) -> None:
+        while not self.counts()["finished"]:
+            time.sleep(0.02)
+        time.sleep(0.05)
 
     def busy(self) -> list[int]:
         return [json.loads(end.read("stats"))["threads"][0]["busy_cycles"] for end in (self.near, self.far)]
@@ -115,12 +118,14 @@ def rates(chain: str, size: int) -> None:
 
 
 def move(both: Pair, source: str, target: int, flows: int, batch: int) -> float:
-    seconds = 0.1 + flows * (2.5e-6 if batch == 1 else 0.8e-6)
+    seconds = 0.1 + flows * (5e-6 if batch == 1 else 1e-6)
     both.at(source).write(f"{source}.batch", str(batch))
     both.near.write("g.begin", f"RATE 1e6, DURATION {seconds}s")
     time.sleep(0.02)
     both.at(source).write(f"{source}.migrate", str(target))
-    time.sleep(seconds + 0.02)
+    both.finish()
+    while both.workload(source)["migrating"]:
+        time.sleep(0.02)
     counts, workload = both.counts(), both.workload(source)
     found = (
         f"{workload['migrated']:,} in {workload['migration_ms']:.1f} ms; {counts['offered'] - counts['received']} lost"

@@ -67,7 +67,7 @@ measures:
     when: {study: flows, flows: 1000000}
     kind: timeline
     load: 0.5Mpps
-    duration: 3s
+    duration: 6s
     events: [{at: 0.1s, write: r0.migrate 1}]
   timeline:
     when: {study: timeline}

@@ -4,7 +4,7 @@
 #define LEAST_PATIENCE (4 * MILLISECOND)
 #define MOST_PATIENCE (64 * MILLISECOND)
 /* A few such windows fit in a ring of 1,024 frames. */
-enum { WINDOW = 256 << 10 };
+enum { WINDOW = 256 << 10, WINDOW_FRAMES = 256 };
 
 void byte_queue_make_room(struct byte_queue *queue, size_t size)
 {
@@ -45,6 +45,7 @@ static void go_back(struct channel *channel)
     channel->sent = channel->out.start;
     channel->rewound = channel->out.start + 1;
     channel->resent++;
+    channel->frames = 0;
 }
 
 static uint64_t frame_end(struct channel *channel, size_t most)
@@ -62,7 +63,7 @@ bool lane_next_frame(struct channel *channel, uint64_t now, size_t most, struct 
         channel->patience = MIN(2 * MAX(channel->patience, LEAST_PATIENCE), MOST_PATIENCE);
         go_back(channel);
     }
-    uint64_t end = frame_end(channel, most);
+    uint64_t end = channel->frames < WINDOW_FRAMES ? frame_end(channel, most) : channel->sent;
     if (end == channel->sent && !channel->owes_answer)
         return false;
     if (channel->sent == channel->out.start)
@@ -72,6 +73,7 @@ bool lane_next_frame(struct channel *channel, uint64_t now, size_t most, struct 
     *bytes = (struct byte_reader){0};
     if (end > channel->sent)
         *bytes = (struct byte_reader){byte_queue_at(&channel->out, channel->sent), byte_queue_at(&channel->out, end)};
+    channel->frames += end > channel->sent;
     channel->sent = end;
     channel->owes_answer = channel->missing = false;
     return true;
@@ -83,8 +85,9 @@ void lane_receive(struct channel *channel, uint64_t now, const struct channel_he
         return;
     channel->peer_consumed = MAX(channel->peer_consumed, header->consumed);
     if (header->received > channel->out.start) {
-        byte_queue_forget(&channel->out, header->received);
         channel->sent = MAX(channel->sent, header->received);
+        channel->frames = channel->frames * (channel->sent - header->received) / (channel->sent - channel->out.start);
+        byte_queue_forget(&channel->out, header->received);
         channel->patience = LEAST_PATIENCE;
         channel->resend_at = now + LEAST_PATIENCE;
     }

@@ -23,6 +23,7 @@ struct channel {
     uint64_t sent;
     uint64_t peer_consumed;
     uint64_t resend_at, patience, rewound;
+    uint64_t frames; /* about how many are on their way */
     uint64_t resent; /* times that it went back */
 
     uint64_t open; /* the position of the last message, while records may be added to it */
