@@ -18,7 +18,7 @@ notebook: .venv/notebook.stamp
 docs: all
 	$(BIN)/python tools/element-reference $(BIN)/weir-dp >docs/elements.md
 
-# Each prints its numbers beside their targets. `make bench BENCH=router` runs one. Nothing else may run meanwhile.
+# Each prints its numbers beside their targets. `make bench BENCH=routing` runs one. Nothing else may run meanwhile.
 BENCH ?= $(basename $(notdir $(wildcard bench/[a-z]*.py)))
 bench: all tsan
 	@status=0; for name in $(BENCH); do echo "== $$name"; $(BIN)/python bench/$$name.py || status=1; done; exit $$status
