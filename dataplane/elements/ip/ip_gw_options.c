@@ -81,9 +81,9 @@ static unsigned ip_gw_options_walk(const struct ip_gw_options *self, uint8_t *he
 static void ip_gw_options_process(struct element *element, unsigned port, struct rte_mbuf *mbuf)
 {
     struct packet p = packet_open(mbuf);
-    struct ip_header *ip = (struct ip_header *)p.network;
-    unsigned length = ip_header_length(ip);
-    if (!packet_network(&p, length)) {
+    struct ip_header *ip = packet_network(&p, sizeof *ip);
+    unsigned length = ip ? ip_header_length(ip) : 0;
+    if (!ip || !packet_network(&p, length)) {
         element_drop(element, IP_GW_OPTIONS_NO_HEADER, &mbuf, 1);
         return;
     }
