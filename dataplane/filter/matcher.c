@@ -78,6 +78,7 @@ static int by_rule(const void *left, const void *right)
 
 static void store_group(struct matcher *matcher, size_t group, struct row *const *rows)
 {
+    g_assert(rows[0]);
     matcher->rule[group][GROUP_TERMS] = matcher->otherwise;
     for (unsigned term = 0; term < GROUP_TERMS; term++) {
         /* Padding repeats the first row, which adds nothing to what the group allows. */

@@ -61,7 +61,7 @@ static __attribute__((noinline)) enum key_outcome make_any_key(const struct matc
     struct packet p = packet_open(mbuf);
     struct flow_key tuple;
     struct flow_layout layout = flow_key_parse(p.network, MAX(packet_left(&p, p.network), 0), &tuple);
-    if (layout.kind == FLOW_MALFORMED) {
+    if (!p.network || layout.kind == FLOW_MALFORMED) {
         memset(key, 0, matcher->blocks * BLOCK_LANES * sizeof *key);
         return KEY_MALFORMED;
     }

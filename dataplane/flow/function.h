@@ -118,7 +118,7 @@ INLINE bool flow_enter_plain(struct flow_visit *visit, struct flow_function *fun
         return false;
     }
     visit->state = (uint8_t *)flow + stage->offset;
-    if (!visit->state)
+    if (!visit->state || !p->network)
         __builtin_unreachable();
     visit->flow = flow;
     visit->function = function;

@@ -228,11 +228,6 @@ flow_ref flow_add_keys(struct flow_table *table, const struct flow_key *keys, un
     return ref;
 }
 
-flow_ref flow_add(struct flow_table *table, const struct flow_key *key, uint32_t now)
-{
-    return flow_add_keys(table, (struct flow_key[]){*key, flow_key_reverse(key)}, 2, now);
-}
-
 flow_ref flow_add_reply_key(struct flow_table *table, flow_ref from, const struct flow_key *to)
 {
     struct flow *flow = flow_at(table, from);

@@ -130,9 +130,7 @@ flow_ref flow_find_live(struct flow_table *table, const struct flow_key *key, ui
 struct flow_key flow_key_of(const struct flow_table *table, flow_ref ref);
 bool flow_has_key(const struct flow_table *table, flow_ref ref, const struct flow_key *key);
 
-/* Adds a flow under a key that flow_find() does not know, and under its reverse. Returns 0 if the table is full. */
-flow_ref flow_add(struct flow_table *table, const struct flow_key *key, uint32_t now);
-/* The same with the keys given, as when a flow arrives from elsewhere. */
+/* Adds a flow under keys that flow_find() does not know. Returns 0 if the table is full. */
 flow_ref flow_add_keys(struct flow_table *table, const struct flow_key *keys, unsigned count, uint32_t now);
 /* Packets that were `from` will now leave as `to`, so replies come as its reverse, which no other flow may have.
  * Returns the ref of such replies, or 0 if the flow has no room for another key. Call it before flow_attach(). */

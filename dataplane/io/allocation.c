@@ -3,10 +3,12 @@
 /* The threads on a node, or all of them if it has none. */
 static uint64_t threads_near(const struct machine *machine, int node)
 {
-    uint64_t near = 0;
-    for (unsigned thread = 0; node != ANY_NODE && thread < machine->threads; thread++)
-        near |= (uint64_t)(machine->node[thread] == node) << thread;
-    return near ?: UINT64_MAX >> (THREADS_MAX - machine->threads);
+    uint64_t near = 0, all = 0;
+    for (unsigned thread = 0; thread < machine->threads; thread++) {
+        near |= (uint64_t)(node != ANY_NODE && machine->node[thread] == node) << thread;
+        all |= UINT64_C(1) << thread;
+    }
+    return near ?: all;
 }
 
 /* Earlier readers get the threads that are left over. */
