@@ -10,7 +10,7 @@ from typing import Any
 
 from weir.analysis.histogram import Histogram
 from weir.model.metrics import ELEMENT_PREFIX
-from weir.model.run import Level, Metric
+from weir.model.run import Level, Metric, handled
 
 Row = dict[str, Any]
 Factors = dict[str, Level]
@@ -61,7 +61,7 @@ def _ranks_outside(count: int) -> int:
     return rank - 1
 
 
-def rates(offered: Any, received: Any, seconds: Any, frame_bytes: Any, cycles: Any) -> dict[str, Any]:
+def rates(offered: Any, received: Any, seconds: Any, frame_bytes: Any, cycles: Any, taken: Any) -> dict[str, Any]:
     """The metrics that follow from counts, for numbers or for columns. NaN in gives NaN out."""
     mpps = received / seconds / 1e6
     return {
@@ -70,7 +70,7 @@ def rates(offered: Any, received: Any, seconds: Any, frame_bytes: Any, cycles: A
         "l1_gbps": mpps * (frame_bytes + WIRE_OVERHEAD) * 8e-3,
         "offered_mpps": offered / seconds / 1e6,
         "loss_percent": (offered - received) / offered * 100,
-        "cycles_per_packet": cycles / offered,
+        "cycles_per_packet": cycles / taken,
     }
 
 
@@ -84,10 +84,11 @@ def case_key(factors: Factors) -> frozenset[tuple[str, Level]]:
 
 def _pool(trials: list[Row]) -> dict[str, float]:
     """The metrics of one repeat, but for latency."""
-    offered = received = seconds = cycles = 0.0
+    offered = received = seconds = cycles = taken = 0.0
     readings: defaultdict[str, list[float]] = defaultdict(list)
     for trial in trials:
         offered += trial["offered"]
+        taken += (arrived := handled(trial["offered"], trial.get("counters", {})))
         received += trial["received"]
         seconds += trial["duration_s"]
         cycles += trial.get("busy_cycles") or math.nan
@@ -95,9 +96,9 @@ def _pool(trials: list[Row]) -> dict[str, float]:
             if reading is not None:
                 readings[name].append(reading)
         for name, spent in trial.get("element_cycles", {}).items():
-            readings[ELEMENT_PREFIX + name].append(spent / (trial["offered"] or math.nan))
+            readings[ELEMENT_PREFIX + name].append(spent / (arrived or math.nan))
     counted = (
-        rates(offered, received, seconds, trials[0].get("frame_bytes") or math.nan, cycles)
+        rates(offered, received, seconds, trials[0].get("frame_bytes") or math.nan, cycles, taken)
         if offered and seconds
         else {}
     )

@@ -17,7 +17,7 @@ from weir.analysis.estimates import Estimate, Factors, Row, case_key, estimate, 
 from weir.analysis.gaps import Gap, find_gaps
 from weir.model import metrics
 from weir.model.figure import Figure
-from weir.model.run import Level, Metric, Outcome, Record, Trial
+from weir.model.run import Level, Metric, Outcome, Record, Trial, handled
 from weir.model.run_folder import OUTCOMES, TRIALS, RunError, RunFolder
 
 if TYPE_CHECKING:
@@ -133,6 +133,7 @@ class Run:
             default = defaults.get(name)
             columns[name] = pd.Series([row.get(name, default) for row in rows], dtype=kind)
         counts = [columns[name] for name in ("offered", "received", "duration_s", "frame_bytes", "busy_cycles")]
+        counts.append(pd.Series([handled(row["offered"], row.get("counters", {})) for row in rows], dtype=float))
         # A trial without traffic has no rates, rather than rates of zero.
         derived = pd.DataFrame(rates(*counts)).replace([np.inf, -np.inf], np.nan).where(columns["offered"] > 0, axis=0)
         frame = pd.concat([pd.DataFrame(columns), derived], axis=1)

@@ -32,6 +32,15 @@ def test_trials_have_factors_counts_and_derived_rates(tmp_path):
     assert math.isnan(trials.mpps[2])
 
 
+def test_frames_lost_before_the_device_do_not_lower_its_cost(tmp_path):
+    flood = trial(
+        100, received=9_000_000, busy_cycles=2e9, element_cycles={"route": 1e9}, counters={"dut.received": 10**7}
+    )
+    run = weir.load(write_run(tmp_path, [flood]))
+    assert run.trials.cycles_per_packet[0] == run.summary.cycles_per_packet[0] == 200
+    assert run.summary["cycles.route"][0] == 100
+
+
 def test_estimates_pool_a_repeat_and_leave_out_what_is_not_a_valid_sample(tmp_path):
     records = [trial(mpps, repeat) for repeat in range(6) for mpps in (repeat + 1, repeat + 3)]
     records += [trial(99, valid=False), trial(99, purpose="search"), trial(99, purpose="ceiling")]

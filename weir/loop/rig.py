@@ -16,7 +16,7 @@ from weir.loop.observers import Observer
 from weir.loop.script import Script
 from weir.model.errors import TestbedError
 from weir.model.measure import Observe, Sampled
-from weir.model.run import Trial
+from weir.model.run import Trial, handled
 from weir.model.scenario import Setup
 
 WATCH_S = 1.0
@@ -174,7 +174,7 @@ class Rig:
             busy = now.busy_cycles - (then.busy_cycles or 0)
             trial.busy_cycles = (trial.busy_cycles or 0) + busy
             if several and trial.offered:
-                trial.metrics[f"{name}_cycles"] = busy / trial.offered
+                trial.metrics[f"{name}_cycles"] = busy / handled(trial.offered, trial.counters)
             threads = self.devices[name].role.threads or len(self.devices[name].site.cpus) or 1
             if available := now.details.get("tsc_hz", 0) * trial.duration_s * threads:
                 trial.metrics[f"{name}_busy_percent" if several else "busy_percent"] = min(100 * busy / available, 100)

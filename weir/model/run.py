@@ -78,13 +78,19 @@ class Trial(Record):
     duration_s: float
     valid: bool = True
     busy_cycles: float | None = None
-    """Cycles that the device spent on the offered packets, on all its cores."""
+    """Cycles that the device spent on the packets that reached it, on all its cores."""
     element_cycles: dict[str, float] = {}
     """The same, for each element."""
     counters: dict[str, int] = {}
     """Differences of counters over the trial, such as drops by reason."""
     latency: Latency | None = None
     timeline: Timeline | None = None
+
+
+def handled(offered: int, counters: dict[str, int]) -> int:
+    """The offered packets that reached the device. Under a flood most are lost before it, and cost it nothing."""
+    arrived = max((count for name, count in counters.items() if name.endswith(".received")), default=0)
+    return min(offered, arrived or offered)
 
 
 class Outcome(Record):
