@@ -35,11 +35,12 @@ static unsigned fetch(struct element *element, unsigned port, unsigned most)
 /* It takes as much in a turn as a source can give in one, or the queue between them would overflow. */
 static bool drain(struct task *task)
 {
-    unsigned total = 0;
+    unsigned total = 0, most = options.batch ? BATCH_USUAL : 1;
     for (unsigned port = 0; port < task->element->inputs; port++) {
-        unsigned taken = 0, count = task->element->input[port].pull;
-        while (count && taken < BATCH_MAX)
-            taken += count = fetch(task->element, port, BATCH_USUAL);
+        /* A short batch ends the turn. Asking again could make a source that has run out stop the router twice. */
+        unsigned taken = 0, count = task->element->input[port].pull ? most : 0;
+        while (count == most && taken < BATCH_MAX)
+            taken += count = fetch(task->element, port, most);
         total += taken;
     }
     return total;
