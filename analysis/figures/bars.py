@@ -40,10 +40,15 @@ def draw_bars(run: Run, spec: Figure) -> layout.Drawing:
     horizontal = (max(map(len, groups)) + 1) * CHARACTER > slot
     lines = max(wrap(group, 1.2).count("\n") + 1 for group in groups)
     height = 0.85 + len(groups) * (0.06 + 0.14 * max(abreast, lines)) if horizontal else None
-    roomy = horizontal or slot * 0.8 / abreast > 0.2
+    thickness = slot * 0.8 / abreast
+    values = (horizontal or thickness > 0.2) if spec.values is None else spec.values
+    longest = max(
+        len(text.number(bar.estimate.value)) + bool(text.BOUND_SIGNS[bar.estimate.bound]) for bar in everything
+    )
+    upright = values and not horizontal and abreast > 1 and longest * CHARACTER > thickness
     with canvas(len(panels), spec.width, height) as (figure, all_axes):
         for axes, ((title, value_label), bars) in zip(all_axes, panels.items(), strict=True):
-            _draw(axes, spec, bars, groups, series, horizontal, roomy if spec.values is None else spec.values)
+            _draw(axes, spec, bars, groups, series, horizontal, values, upright)
             group_label = spec.x_label or x or ""
             if horizontal:
                 axes.set_yticks(range(len(groups)), [wrap(group, 1.2) for group in groups])
@@ -55,7 +60,7 @@ def draw_bars(run: Run, spec: Figure) -> layout.Drawing:
                 layout.category_ticks(axes, groups)
                 axes.set_xlim(-0.6 - 0.6 * (len(groups) == 1), len(groups) - 0.4 + 0.6 * (len(groups) == 1))
                 layout.name_axes(axes, title, group_label, value_label)
-            (axes.set_xmargin if horizontal else axes.set_ymargin)(0.14)
+            (axes.set_xmargin if horizontal else axes.set_ymargin)(0.25 if upright else 0.14)
             layout.scale_values(axes, spec.log_y, horizontal)
             if spec.relative_to:
                 (axes.axvline if horizontal else axes.axhline)(1, color=GREY, linewidth=0.6, zorder=0.9)
@@ -103,7 +108,14 @@ def _fill(series: int, modelled: bool = False) -> dict[str, Any]:
 
 
 def _draw(
-    axes: Axes, spec: Figure, bars: list[Bar], groups: list[str], series: list[str], horizontal: bool, values: bool
+    axes: Axes,
+    spec: Figure,
+    bars: list[Bar],
+    groups: list[str],
+    series: list[str],
+    horizontal: bool,
+    values: bool,
+    upright: bool,
 ) -> None:
     thickness = 0.7 if spec.stacked else 0.8 / len(series)
     ends: defaultdict[float, float] = defaultdict(float)
@@ -134,4 +146,4 @@ def _draw(
         if horizontal:
             axes.annotate(mark, (reach, place), (2, 0), va="center", **label)
         else:
-            axes.annotate(mark, (place, reach), (0, 2), ha="center", **label)
+            axes.annotate(mark, (place, reach), (0, 2), ha="center", rotation=90 * upright, **label)
