@@ -40,7 +40,7 @@ traffic:
   seed: ${draw}
 
 measures:
-  capacity: {duration: 1s}
+  capacity: {duration: 0.5s}
 
 figures:
   - {name: capacity, kind: bars, title: "Capacity on one core, with 64-byte frames in 60,000 flows.", metric: mpps, x: job, series: dataplane, values: true, width: acm-wide}
