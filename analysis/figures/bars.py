@@ -146,4 +146,4 @@ def _draw(
         if horizontal:
             axes.annotate(mark, (reach, place), (2, 0), va="center", **label)
         else:
-            axes.annotate(mark, (place, reach), (0, 2), ha="center", rotation=90 * upright, **label)
+            axes.annotate(mark, (place, reach), (0, 2), ha="center", va="bottom", rotation=90 * upright, **label)
