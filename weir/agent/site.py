@@ -47,6 +47,11 @@ class Site:
     def needs_hugepages(self) -> bool:
         return self.hugepages or any(port.pci for port in self.ports)
 
+    @property
+    def cgroup_name(self) -> str:
+        """Of the cgroup that it gets if it has a CPU quota."""
+        return f"{PurePath(self.host.dir).name}-{self.folder}-{self.name}"
+
     def path(self, name: str) -> str:
         """A private file name on the host."""
         return f"{self.host.dir}/{self.folder}.{self.name}.{name}"

@@ -110,11 +110,16 @@ class Device(ABC):
         return self.files() | {name: self.fill_text(value) for name, value in self.role.env.items()}
 
     def await_ready(self) -> None:
-        """Waits for what the role's `ready` names."""
+        """Waits until the role is under its CPU quota, and for what its `ready` names."""
         ready, timeout = self.role.ready, self.role.ready_timeout
-        if ready is None or self.process is None:
+        if self.process is None:
             return
         deadline = time.monotonic() + timeout
+        while self.role.cpu_quota and not self._in_own_cgroup(self.process) and self.process.wait(0.01) is None:
+            if time.monotonic() > deadline:
+                raise self.process.failure(f"did not enter its cgroup within {timeout:g} s")
+        if ready is None:
+            return
         if ready.log:
             self.process.wait_for(ready.log, timeout)
         while (ready.file and not self.site.host.exists(self._on_host(ready.file))) or (
@@ -122,6 +127,10 @@ class Device(ABC):
         ):
             if self.process.wait(0.02) is not None or time.monotonic() > deadline:
                 raise self.process.failure(f"was not ready within {timeout:g} s")
+
+    def _in_own_cgroup(self, process: Process) -> bool:
+        groups = self.site.host.gather([f"/proc/{process.pid}/cgroup"]).values()
+        return any(self.site.cgroup_name in each for each in groups)
 
     def _on_host(self, path: str) -> str:
         filled = self.fill_text(path)

@@ -3,7 +3,6 @@
 import re
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from weir.agent import Host, Site
 from weir.model.role import Role
@@ -34,7 +33,7 @@ def limit_cpu(site: Site, role: Role, stack: ExitStack) -> None:
     if not role.cpu_quota:
         return
     parent, unified = _parent_cgroup(site.host)
-    group = f"{parent}/{PurePosixPath(site.host.dir).name}-{site.folder}-{site.name}"
+    group = f"{parent}/{site.cgroup_name}"
     stack.enter_context(replace(site).afterwards(["sh", "-c", _REMOVE, group]))
     period, quota = round(role.cpu_period * 1e6), round(role.cpu_quota * role.cpu_period * 1e6)
     files = {"cpu.max": f"{quota} {period}"} if unified else {"cpu.cfs_period_us": period, "cpu.cfs_quota_us": quota}
