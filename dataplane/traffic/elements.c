@@ -1,6 +1,5 @@
 /* The tester as a pair of elements. */
-#include <jansson.h>
-
+#include "engine/json.h"
 #include "engine/router.h"
 #include "traffic/tester.h"
 
@@ -105,9 +104,7 @@ static bool write_begin(struct call *call)
 static bool read_report(struct call *call)
 {
     const struct traffic_generator *self = call->state;
-    json_auto_t *report = tester_report(self->tester, call->handler->which);
-    g_autofree char *text = json_dumps(report, JSON_COMPACT);
-    return reply(call, "%s", text);
+    return reply_json(call, tester_report(self->tester, call->handler->which));
 }
 
 ELEMENT(traffic_generator, "TrafficGenerator",
