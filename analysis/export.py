@@ -11,6 +11,7 @@ import pandas as pd
 
 from weir.analysis import text
 from weir.analysis.estimates import Row
+from weir.analysis.histogram import Histogram
 from weir.analysis.run import Run
 from weir.model.install import PACKAGE
 from weir.model.run_folder import MANIFEST, OUTCOMES, TRIALS, RunError
@@ -52,8 +53,8 @@ class _Scrubber:
         return [self(item) for item in value] if isinstance(value, list) else value
 
 
-def export(source: Path, target: Path) -> int:
-    """Returns the size of the copy, in bytes."""
+def export(source: Path, target: Path, coarse: bool = False) -> int:
+    """Returns the size of the copy, in bytes. `coarse` keeps latencies to 1% only."""
     run = Run(source)
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise RunError(f"{target} is not empty; remove it, or choose another folder")
@@ -63,7 +64,7 @@ def export(source: Path, target: Path) -> int:
     files = {Path(MANIFEST): json.dumps(scrub(manifest), indent=1, ensure_ascii=False) + "\n"}
     for name, rows in ((TRIALS, run.trial_rows), (OUTCOMES, run.outcome_rows)):
         if rows or name == TRIALS:
-            files[Path(name)] = "".join(_line(scrub(_slim(row))) for row in rows)
+            files[Path(name)] = "".join(_line(scrub(_slim(row, coarse))) for row in rows)
     for path in run.path.rglob("*.json"):  # what other parts derive from a run, such as fingerprints
         if (relative := path.relative_to(run.path)) not in files and relative.parts[0] != "logs":
             files[Path(scrub(str(relative)))] = _line(scrub(_anonymous(json.loads(path.read_bytes()))))
@@ -98,10 +99,12 @@ def _anonymous(facts: Any) -> Any:
     }
 
 
-def _slim(record: Row) -> Row:
+def _slim(record: Row, coarse: bool) -> Row:
     """Keeps every measurement. Of the details, which hold whole commands, it keeps numbers and switches."""
     details = {name: value for name, value in record.get("details", {}).items() if isinstance(value, int | float)}
     slim: Row = record | {"details": details, "key": None}
+    if coarse and (latency := slim.get("latency")):
+        slim["latency"] = latency | {"histogram": Histogram.decode(latency["histogram"]).encode(digits=2)}
     if "counters" in slim:
         slim["counters"] = {name: count for name, count in slim["counters"].items() if count}
     return {name: value for name, value in slim.items() if value not in (None, {})}

@@ -85,6 +85,13 @@ class Histogram:
         (occupied,) = counts.nonzero()
         return cls(edges, occupied, counts[occupied])
 
+    def encode(self, digits: int) -> str:
+        """With so many significant digits."""
+        made = HdrHistogram(1, round(self.microseconds[-1] * 1000), digits)
+        for value, count in zip(self.values.tolist(), self.counts.tolist(), strict=True):
+            made.record_value(round(value * 1000), count)
+        return str(made.encode().decode())
+
     @property
     def values(self) -> NDArray[np.float64]:
         """Of the occupied buckets, in microseconds."""

@@ -35,7 +35,14 @@ UNSEEN = [
     ["conntrack, ids", "monitor, balancer", "firewall, shaper", "nat, monitor"],
 ]
 SLA = {"loss": 0.005, "p99": 2e-3}
-SHARE_OF_CAPACITY = 0.85
+LEAST_LOAD = 0.8
+# Only what those need, to keep the benchmark short.
+PROFILED = [
+    "function=forward,firewall,conntrack,nat,balancer,monitor,shaper,ids",
+    "company=alone,shared",
+    "size=64",
+    "burst=128",
+]
 
 
 def run(scenario: str, out: Path, *settings: str) -> weir.Run:
@@ -55,25 +62,32 @@ def scale(seeds: int) -> None:
         )
 
 
+def fullest(problem: Problem, profiles: Profiles) -> tuple[dict[str, Chain], Slot | None]:
+    """Scales the rates to the most that the allocator will put on the problem's one core."""
+    low, high, found = 0.0, 1e8, ({}, None)
+    while high - low > 0.002 * high and high > 1:
+        factor = (low + high) / 2
+        mix = {name: each.model_copy(update={"rate": each.rate * factor}) for name, each in problem.chains.items()}
+        try:
+            [slot] = allocate(problem.model_copy(update={"chains": mix}), profiles).slots
+            low, found = factor, (mix, slot)
+        except NothingFits:
+            high = factor
+    return found
+
+
 def plan(profiled: Path, folder: Path) -> list[Slot]:
     """Writes verify.yml."""
     profiles, draw, chains, slots = Profiles.of(weir.load(profiled)), random.Random(1), {}, []
     hosts = {f"h{number}": Host(cores=1) for number in range(len(UNSEEN))}
     for host, texts in zip(hosts, UNSEEN, strict=True):
         mix = {f"{host}c{n}": Chain(functions=text, rate=draw.uniform(1, 3), **SLA) for n, text in enumerate(texts)}
-        # The rates are scaled until the allocator itself puts them at the wanted share of the core that it chooses.
-        load = sum(each.rate * profiles.cost(each, 32, len(mix)) for each in mix.values())
-        try:
-            for _ in range(3):
-                factor = SHARE_OF_CAPACITY / load
-                mix = {name: each.model_copy(update={"rate": each.rate * factor}) for name, each in mix.items()}
-                [slot] = allocate(Problem(profiles=profiled, hosts={host: hosts[host]}, chains=mix), profiles).slots
-                load = slot.load
-        except NothingFits as refusal:
-            print(f"{' | '.join(texts)}: {refusal}")
-            continue
-        chains |= mix
-        slots.append(slot)
+        mix, slot = fullest(Problem(profiles=profiled, hosts={host: hosts[host]}, chains=mix), profiles)
+        if slot:
+            chains |= mix
+            slots.append(slot)
+        else:
+            print(f"{' | '.join(texts)}: refused at any rate: MISSED")
     allocation = Allocation(cores=len(slots), bound=len(slots), slots=slots)
     scenario = output.verification(allocation, Problem(profiles=profiled, hosts=hosts, chains=chains), profiles)
     (folder / "verify.yml").write_text(yaml.safe_dump(scenario, sort_keys=False))
@@ -81,21 +95,25 @@ def plan(profiled: Path, folder: Path) -> list[Slot]:
 
 
 def judge(slots: list[Slot], verified: weir.Run) -> None:
-    rows, errors, kept = verified.summary.set_index(["core", "measure"]), [], 0
+    rows, errors, kept = verified.summary.set_index(["core", "measure"]), [], []
+    trials = verified.trials.query("measure == 'sla'")
     for slot in slots:
-        capacity, sla = (rows.loc[f"{slot.host}:0", measure] for measure in ("capacity", "sla"))
+        core = f"{slot.host}:0"
+        capacity, sla = (rows.loc[core, measure] for measure in ("capacity", "sla"))
         errors.append(slot.capacity_mpps / capacity.mpps - 1)
-        share = slot.load * slot.capacity_mpps / capacity.mpps
         good = sla.loss_percent <= 100 * SLA["loss"] and sla.latency_p99_us <= 1e6 * SLA["p99"]
-        kept += good
-        name = " | ".join(UNSEEN[int(slot.host[1:])])
+        kept += [slot] * bool(good and slot.load >= LEAST_LOAD)
+        worst, name = trials[trials.core == core].loss_percent.max(), " | ".join(UNSEEN[int(slot.host[1:])])
         print(
-            f"{name}: {slot.capacity_mpps:.1f} Mpps predicted ({errors[-1]:+.1%}); at "
-            f"{share:.0%} of the measured, loss {sla.loss_percent:.3f}%, p99 {sla.latency_p99_us:.0f} µs"
-            + ("" if good else ": MISSED")
+            f"{name}: {slot.capacity_mpps:.1f} Mpps predicted ({errors[-1]:+.1%}); at {slot.load:.0%} of that and "
+            f"{slot.load * (1 + errors[-1]):.0%} of the measured, loss {sla.loss_percent:.3f}% (worst start "
+            f"{worst:.3f}%), p99 {sla.latency_p99_us:.0f} µs" + ("" if slot in kept else ": MISSED")
         )
     print(f"median error of capacity: {statistics.median(map(abs, errors)):.1%} (target: under 10%)")
-    print(f"SLAs met at {SHARE_OF_CAPACITY:.0%} of the predicted capacity: {kept} of {len(UNSEEN)} (target: 9)")
+    print(
+        f"SLAs met at {LEAST_LOAD:.0%} of the allocation's capacity or more: {len(kept)} of {len(UNSEEN)} (target: 9)"
+    )
+    print(f"of those, on shared cores: {sum(len(slot.chains) > 1 for slot in kept)} (target: 3)")
 
 
 def main() -> None:
@@ -111,7 +129,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as temporary:
             folder = arguments.keep or Path(temporary)
             folder.mkdir(exist_ok=True)
-            slots = plan(arguments.profiles or run("profiles", folder / "profiles").path, folder)
+            slots = plan(arguments.profiles or run("profiles", folder / "profiles", *PROFILED).path, folder)
             judge(slots, run(str(folder / "verify.yml"), folder / "verified", f"repeats={arguments.repeats}"))
 
 

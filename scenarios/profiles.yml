@@ -10,43 +10,53 @@ variables:
     - {run: [python, -m, weir.scenarios.rules.make_rules, firewall, 1000], stdout: firewall}
     - {run: [python, -m, weir.scenarios.rules.make_rules, ids, 1000], stdout: signatures.rules}
   files: {FIREWALL: "${prepared}/firewall", SIGNATURES: "${prepared}/signatures.rules"}
-  # A prime number of flows, so that each of several chains sees them all.
-  traffic: {size: "${size}", flows: 10007, rules: "${prepared}/firewall"}
+  flows: ${company.flows}
+  traffic: {size: "${size}", flows: "${flows}", rules: "${prepared}/firewall"}
   replay: {ring: 8192}
   entry: FromDPDKDevice(0, BURST ${burst})
   neighbour: {device: stress_ng, params: {stream: 1, stream_l3_size: 16m}}
 
 factors:
   function:
-    forward: {click: "Null"}
-    firewall: {click: IPFilter(file $FIREWALL)}
-    conntrack: {click: "IPFilter(file $FIREWALL, CONNTRACK true)"}
-    nat: {click: IPRewriter(pattern 192.0.2.1 1024-65535 - - 0 0)}
-    balancer: {click: "LoadBalancer(172.16.0.1, 172.16.0.2, 172.16.0.3, 172.16.0.4)"}
-    monitor: {click: Monitor}
-    ids: {click: "IDS($SIGNATURES, QUIET true)"}
-    shaper: {click: TrafficShaper(4000Gbps)}
+    forward: &plain {click: "Null", warmup_bytes: 0}
+    firewall: {<<: *plain, click: IPFilter(file $FIREWALL)}
+    conntrack: {<<: *plain, click: "IPFilter(file $FIREWALL, CONNTRACK true)"}
+    nat: {<<: *plain, click: IPRewriter(pattern 192.0.2.1 1024-65535 - - 0 0)}
+    balancer: {<<: *plain, click: "LoadBalancer(172.16.0.1, 172.16.0.2, 172.16.0.3, 172.16.0.4)"}
+    monitor: {<<: *plain, click: Monitor}
+    shaper: {<<: *plain, click: TrafficShaper(4000Gbps)}
+    # Each TCP flow's window grows to 4 kB, and a 64-byte frame adds 6 bytes. Until then it stalls for new pages.
+    ids: {click: "IDS($SIGNATURES, QUIET true)", warmup_bytes: 45k}
+    # Both ends of a tunnel, since latency needs the frames back in the clear.
+    vpn: {<<: *plain, click: "VPNEncap(192.0.2.1, 192.0.2.2, 256, EPHEMERAL true) -> VPNDecap(256, EPHEMERAL true)"}
   burst: [32, 128]
-  size: [64]
+  size: [64, 1518]
   company:
-    alone: &alone {ways: 1, noise: {}, click: "${entry} -> CheckIPHeader(OFFSET 14) -> ${function.click} -> out"}
+    alone: &alone
+      ways: 1
+      flows: 10000
+      noise: {}
+      click: ${entry} -> CheckIPHeader(OFFSET 14) -> ${function.click} -> out
     neighbour: {<<: *alone, noise: {noise: "${neighbour}"}}
     shared:
       ways: 4
+      flows: 40000
       noise: {}
       click: |
-        ${entry} -> chains :: BatchSwitch(1, 1, 1, 1);
-        chains[0] -> CheckIPHeader(OFFSET 14) -> ${function.click} -> out;
-        chains[1] -> CheckIPHeader(OFFSET 14) -> ${function.click} -> out;
-        chains[2] -> CheckIPHeader(OFFSET 14) -> ${function.click} -> out;
-        chains[3] -> CheckIPHeader(OFFSET 14) -> ${function.click} -> out;
+        ${entry} -> CheckIPHeader(OFFSET 14) -> chains :: WeightedFlowSwitch(1, 1, 1, 1);
+        chains[0] -> ${function.click} -> out;
+        chains[1] -> ${function.click} -> out;
+        chains[2] -> ${function.click} -> out;
+        chains[3] -> ${function.click} -> out;
 
 cases:
   - {company: alone}
-  - {burst: 32}
+  - {company: shared, size: 64}
+  - {company: neighbour, burst: 128}
 
 repeats: 3
 warmup: 0.05
+warmup_bytes: ${function.warmup_bytes}
 drain: 0.01
 
 prepare: ${prepare}
@@ -57,12 +67,13 @@ replay: ${replay}
 
 measures:
   capacity: {duration: 0.1s, paced: true}
-  latency: {when: {company: alone}, duration: 0.2s, loads: [50%, 75%, 90%]}
+  latency: {when: {company: alone, size: 64}, duration: 0.2s, loads: [50%, 75%, 90%]}
 
 figures:
-  - {name: capacity, kind: bars, metric: mpps, x: function, series: company, where: {burst: 32}, width: acm-wide}
+  - {name: capacity, kind: bars, metric: mpps, x: function, series: company, where: {burst: 128, size: 64}, width: acm-wide}
+  - {name: sizes, kind: bars, metric: mpps, x: function, series: size, where: {burst: 128, company: alone}, width: acm-wide}
 
 quick:
   repeats: 1
   cases:
-    - {function: [forward, firewall, nat], burst: 32}
+    - {function: [forward, firewall, nat], burst: 128, size: 64}

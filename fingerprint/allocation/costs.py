@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from weir.fingerprint.allocation.problem import Problem
-from weir.fingerprint.allocation.profiles import Profiles
+from weir.fingerprint.allocation.profiles import BASE, Profiles
 
 Members = tuple[int, ...]
 """Chains by number, in ascending order."""
@@ -35,7 +35,14 @@ class Group(NamedTuple):
 
 class Room(NamedTuple):
     cores: int
-    bps: float
+    bps: float = math.inf
+    memory: float = math.inf
+
+    def holds(self, used: "Room") -> bool:
+        return used.cores <= self.cores and used.bps <= self.bps + 1 and used.memory <= self.memory + 1
+
+    def less(self, used: "Room") -> "Room":
+        return Room(self.cores - used.cores, self.bps - used.bps, self.memory - used.memory)
 
 
 class Costs:
@@ -49,14 +56,18 @@ class Costs:
         self.kinds = [
             Kind(host.speed, host.cores > 1 if host.neighbours is None else host.neighbours) for host in hosts
         ]
-        self.rooms = [Room(host.cores, host.link or math.inf) for host in hosts]
+        self.rooms = [Room(h.cores, h.link or math.inf, math.inf if h.memory is None else h.memory) for h in hosts]
+        self.memory = [profiles.memory_bytes(chain) or 0 for chain in self.chains]
+        self.core_memory = profiles.functions[BASE].memory_bytes or 0
         self.bps = [chain.bps for chain in self.chains]
         numbers = {name: number for number, name in enumerate(self.host_names)}
         self.allowed = [{numbers[name] for name in chain.hosts or numbers} for chain in self.chains]
         self.bursts = [profiles.bursts(chain) for chain in self.chains]
         self.most = [profiles.most_sharing(chain) if chain.share else 1 for chain in self.chains]
         self.demand, self.limit, self.fit = cache(self._demand), cache(self._limit), lru_cache(1 << 18)(self._fit)
-        self.loads = sorted({p.load for f in profiles.functions.values() for c in f.points.values() for p in c})
+        self.margins = cache(self._margins)
+        profiled = {p.load for f in profiles.functions.values() for c in f.points.values() for p in c}
+        self.loads = sorted(load * profiles.slow_start for load in profiled)
         self.sizes = [
             min(self._share(chain, kind) for kind in {self.kinds[host] for host in hosts})
             for chain, hosts in enumerate(self.allowed)
@@ -70,13 +81,26 @@ class Costs:
         """In cores of speed 1."""
         return self.chains[chain].rate * self.profiles.cost(self.chains[chain], burst, ways, neighbours)
 
-    def _limit(self, chain: int, burst: int, speed: float, wait: float = 0) -> float:
-        """The highest measured load up to which the chain keeps its SLA, or 0."""
-        sla, limit = self.chains[chain], 0.0
-        for point in self.profiles.behaviour(sla, burst) if burst in self.bursts[chain] else ():
-            if point.loss <= sla.loss and point.p99_s / min(speed, 1) + wait <= (sla.p99 or math.inf):
-                limit = point.load
-        return limit
+    def _margins(self, chain: int, burst: int, speed: float) -> list[tuple[float, float, float]]:
+        """The loads at which it loses little enough, from the highest: each with the time to spare, and the backlog."""
+        sla = self.chains[chain]
+        points = self.profiles.behaviour(sla, burst) if burst in self.bursts[chain] else []
+        allowed = sla.p99 or math.inf
+        return [(p.load, allowed - p.p99_s / min(speed, 1), p.backlog) for p in points[::-1] if p.loss <= sla.loss]
+
+    def _limit_among(self, chain: int, burst: int, speed: float, pace: float, wait: float) -> float:
+        """The highest load at which the chain keeps its SLA, or 0. A packet ahead of its own takes `pace` seconds."""
+        for load, spare, backlog in self.margins(chain, burst, speed):
+            if wait + backlog * pace <= spare:
+                return load
+        return 0
+
+    def _limit(self, chain: int, burst: int, speed: float) -> float:
+        """The same at best, which is alone."""
+        if burst not in self.bursts[chain]:
+            return 0
+        pace = self.demand(chain, burst, 1, False) / speed / self.chains[chain].rate
+        return self._limit_among(chain, burst, speed, pace, 0)
 
     def _fit(self, members: Members, kind: Kind) -> Fit | None:
         ways = len(members)
@@ -88,11 +112,15 @@ class Costs:
                 continue
             demands = [self.demand(chain, burst, ways, kind.neighbours) / kind.speed for chain in members]
             load = sum(demands)
-            if ways > 1 and load <= limit + SLACK:
-                # A packet may also wait for one burst of each other chain. Whole microseconds keep the cache small.
-                turns = [burst * each / self.chains[chain].rate for chain, each in zip(members, demands, strict=True)]
-                waits = [math.ceil((sum(turns) - own) * 1e6) / 1e6 for own in turns]
-                limit = min(self.limit(c, burst, kind.speed, wait) for c, wait in zip(members, waits, strict=True))
+            if ways > 1 and load > limit + SLACK:
+                continue
+            # A packet may also wait for one burst of each other chain, and for a backlog of the slowest one's.
+            paces = [each / self.chains[chain].rate for chain, each in zip(members, demands, strict=True)]
+            slowest, turn = max(paces), sum(paces)
+            limit = min(
+                self._limit_among(chain, burst, kind.speed, slowest, burst * (turn - own))
+                for chain, own in zip(members, paces, strict=True)
+            )
             if limit and (ways == 1 or load <= limit + SLACK):
                 cores = max(math.ceil(load / limit - SLACK), 1)
                 fits.append(Fit(cores, load / limit / cores, load / cores, burst))
@@ -104,20 +132,24 @@ class Costs:
         return fit
 
     def takes(self, group: Group) -> Room:
-        return Room(self.placed(group).cores, sum(self.bps[chain] for chain in group.members))
+        cores, carried = self.placed(group).cores, self.carried(group.members)
+        return Room(cores, carried.bps, carried.memory + cores * self.core_memory)
+
+    def carried(self, chains: Sequence[int]) -> Room:
+        """What chains take with them, whatever core they are on."""
+        return Room(0, sum(self.bps[chain] for chain in chains), sum(self.memory[chain] for chain in chains))
 
     def left(self, groups: Sequence[Group]) -> list[Room]:
         rooms = list(self.rooms)
         for group in groups:
-            (cores, bps), room = self.takes(group), rooms[group.host]
-            rooms[group.host] = Room(room.cores - cores, room.bps - bps)
+            rooms[group.host] = rooms[group.host].less(self.takes(group))
         return rooms
 
     def admits(self, group: Group, room: Room) -> bool:
         if any(group.host not in self.allowed[chain] for chain in group.members):
             return False
         fit = self.fit(group.members, self.kinds[group.host])
-        return bool(fit and fit.cores <= room.cores and self.takes(group).bps <= room.bps + 1)
+        return bool(fit and room.holds(self.takes(group)))
 
     def subsets(self, chains: Sequence[int], kind: Kind, start: Members = ()) -> Iterator[Members]:
         """All that fit together. No chain makes another cheaper, so what does not fit is not extended."""

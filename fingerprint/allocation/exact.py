@@ -59,13 +59,14 @@ def solve(
         (host, members), fit = option.group, costs.placed(option.group)
         uses: list[tuple[object, float, float]] = [(chain, 1, 1) for chain in members]
         uses.append((("cores", host), fit.cores, rooms[host].cores))
-        if rooms[host].bps < math.inf:
-            uses.append((("link", host), costs.takes(option.group).bps / 1e6, rooms[host].bps / 1e6))
+        for name, used, offered in zip(("link", "memory"), costs.takes(option.group)[1:], rooms[host][1:], strict=True):
+            if offered < math.inf:
+                uses.append(((name, host), used / 1e6, offered / 1e6))
         if option.core is not None:
             uses.append((("slot", host, option.core), 1, 1))
-        for name, amount, limit in uses:
-            limits[name] = limit
-            entries.append((amount, rows.setdefault(name, len(rows)), column))
+        for row, amount, limit in uses:
+            limits[row] = limit
+            entries.append((amount, rows.setdefault(row, len(rows)), column))
         tidiness = (costs.worth(members) / fit.cores) ** 2 / (len(chains) + 1) if current else 0
         objective.append(fit.cores - tidiness - move * option.stayers(homes) - place * len(members))
     amounts, *positions = zip(*entries, strict=True)

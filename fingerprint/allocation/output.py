@@ -2,13 +2,18 @@
 
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from weir.analysis.table import Table
 from weir.fingerprint.allocation.costs import Costs
 from weir.fingerprint.allocation.problem import Allocation, Problem, Slot
 from weir.fingerprint.allocation.profiles import Profiles
+from weir.model.base import Bytes
 from weir.model.errors import BadInput
+from weir.model.traffic import Traffic
 
 _VARIABLES = ("prepare", "files", "traffic", "replay", "entry", "neighbour")
+_ENTRY = "${entry} -> CheckIPHeader(OFFSET 14)"
 _WEIGHTS = 100_000
 
 
@@ -21,6 +26,7 @@ def table(allocation: Allocation) -> Table:
             str(slot.burst),
             f"{slot.load:.0%}",
             f"{slot.capacity_mpps:.3g}",
+            "–" if slot.memory_bytes is None else f"{slot.memory_bytes / 1e6:,.0f}",
         ]
         for slot in allocation.slots
     ]
@@ -32,7 +38,8 @@ def table(allocation: Allocation) -> Table:
             "the fewest possible" if len(moved) == allocation.moves_bound else f"at least {allocation.moves_bound} must"
         )
         note += f" Moves: {len(moved)}, {least}{': ' * bool(moved)}{', '.join(moved)}."
-    return Table(["Host", "Cores", "Chains", "Burst", "Load", "Capacity (Mpps)"], rows, note=note, numeric=range(3, 6))
+    header = ["Host", "Cores", "Chains", "Burst", "Load", "Capacity (Mpps)", "Memory (MB)"]
+    return Table(header, rows, note=note, numeric=range(3, len(header)))
 
 
 def verification(allocation: Allocation, problem: Problem, profiles: Profiles) -> dict[str, Any]:
@@ -40,24 +47,29 @@ def verification(allocation: Allocation, problem: Problem, profiles: Profiles) -
     variables = profiles.scenario.get("variables", {})
     if missing := [name for name in _VARIABLES if name not in variables]:
         raise BadInput(f"{problem.profiles}: its scenario has no variable {missing[0]!r}, which verifying needs")
-    texts = {name.lower(): carried["click"] for name, carried in profiles.scenario["factors"]["function"].items()}
+    factors = profiles.scenario["factors"]
+    functions = {name.lower(): carried for name, carried in factors["function"].items()}
+    flows = Traffic(flows=factors["company"]["alone"].get("flows", 1)).flows
     kinds = dict(zip(problem.hosts, Costs(problem, profiles).kinds, strict=True))
     levels, expect = {}, []
     for slot in allocation.slots:
         chains, name = [problem.chains[chain] for chain in slot.chains], f"{slot.host}:{slot.cores[0]}"
         rate, kind = sum(chain.rate for chain in chains), kinds[slot.host]
-        paths = [" -> ".join(["CheckIPHeader(OFFSET 14)", *map(texts.__getitem__, c.functions), "out"]) for c in chains]
+        paths = [" -> ".join([*(functions[each]["click"] for each in chain.functions), "out"]) for chain in chains]
+        warm_ups = [functions[each].get("warmup_bytes", 0) for chain in chains for each in chain.functions]
         if len(chains) == 1:
-            lines = [f"${{entry}} -> {paths[0]};"]
+            lines = [f"{_ENTRY} -> {paths[0]};"]
         else:
             weights = ", ".join(str(max(round(_WEIGHTS * chain.rate / rate), 1)) for chain in chains)
-            lines = [f"${{entry}} -> chains :: BatchSwitch({weights});"]
+            lines = [f"{_ENTRY} -> chains :: WeightedFlowSwitch({weights});"]
             lines += [f"chains[{number}] -> {path};" for number, path in enumerate(paths)]
         levels[name] = {
             "chains": ", ".join(slot.chains),
             "click": "\n".join(["out :: ToDPDKDevice(1);", *lines, ""]),
             "burst": slot.burst,
             "size": max(chain.size for chain in chains),
+            "flows": flows * len(chains),
+            "warmup_bytes": max(map(TypeAdapter(Bytes).validate_python, warm_ups)),
             "rate": round(rate / len(slot.cores) / kind.speed, 3),
             "noise": {"noise": "${neighbour}"} if kind.neighbours else {},
         }
@@ -68,16 +80,16 @@ def verification(allocation: Allocation, problem: Problem, profiles: Profiles) -
     return {
         "description": "Verifies an allocation: each of its cores, at the rate of its chains' SLAs.",
         "testbed": "replay",
-        "variables": variables | {"burst": "${core.burst}", "size": "${core.size}"},
+        "variables": variables | {name: f"${{core.{name}}}" for name in ("burst", "size", "flows")},
         "factors": {"core": levels},
         "repeats": 3,
+        "warmup_bytes": "${core.warmup_bytes}",
         "drain": 0.01,
         **{name: f"${{{name}}}" for name in ("prepare", "traffic", "replay")},
         "dut": {"click": "${core.click}", "files": "${files}"},
         "roles": "${core.noise}",
         "measures": {
             "sla": {"kind": "latency", "duration": 1, "loads": ["${core.rate}"]},
-            # Last, since what an overload loses leaves gaps in the flows that some functions must then work through.
             "capacity": {"duration": 0.2, "paced": True},
         },
         "figures": [{"name": "capacity", "kind": "bars", "metric": "mpps", "measure": "capacity", "x": "core"}],

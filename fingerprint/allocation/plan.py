@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from weir.fingerprint.allocation import bounds
-from weir.fingerprint.allocation.costs import Costs, Group, Room
+from weir.fingerprint.allocation.costs import Costs, Group
 from weir.fingerprint.allocation.exact import Placed
 from weir.fingerprint.allocation.problem import Allocation, Problem, Slot
 from weir.fingerprint.allocation.profiles import Profiles
@@ -60,6 +60,7 @@ def _numbered(costs: Costs, placed: Sequence[Placed]) -> list[Slot]:
         (host, members), fit = slot.group, costs.placed(slot.group)
         given[slot] += [free[host].pop(0) for _ in range(fit.cores - len(given[slot]))]
         rate = sum(costs.chains[chain].rate for chain in members)
+        known = all(costs.profiles.memory_bytes(costs.chains[chain]) is not None for chain in members)
         slots.append(
             Slot(
                 host=costs.host_names[host],
@@ -68,6 +69,7 @@ def _numbered(costs: Costs, placed: Sequence[Placed]) -> list[Slot]:
                 burst=fit.burst,
                 load=round(fit.load, 4),
                 capacity_mpps=round(rate / fit.load / 1e6, 4),
+                memory_bytes=round(costs.takes(slot.group).memory) if known else None,
             )
         )
     return sorted(slots, key=lambda slot: (costs.host_names.index(slot.host), slot.cores))
@@ -80,28 +82,42 @@ def _misfit(costs: Costs, chain: int) -> str | None:
         return None
     fits = {host: fit for host in hosts if (fit := costs.fit((chain,), costs.kinds[host]))}
     if not fits:
-        points = [point for burst in costs.bursts[chain] for point in costs.profiles.behaviour(sla, burst)]
+        points = [(point, burst) for burst in costs.bursts[chain] for point in costs.profiles.behaviour(sla, burst)]
         if not points:
             return f"{name}: profiles: they have no latency and loss for all of its functions"
-        if not (keeping := [point.p99_s for point in points if point.loss <= sla.loss]):
-            return f"{name}: loss: it allows {sla.loss:.4%}, and the least is {min(p.loss for p in points):.4%}"
-        least = min(keeping) / min(max(costs.kinds[host].speed for host in hosts), 1)
+        if not (keeping := [(point, burst) for point, burst in points if point.loss <= sla.loss]):
+            return f"{name}: loss: it allows {sla.loss:.4%}, and the least is {min(p.loss for p, _ in points):.4%}"
+        least = min(
+            point.p99_s / min(speed, 1) + point.backlog * costs.profiles.cost(sla, burst, 1, neighbours) / speed
+            for point, burst in keeping
+            for speed, neighbours in {costs.kinds[host] for host in hosts}
+        )
         return f"{name}: p99: it allows {(sla.p99 or 0) * 1e6:.3g} µs, and the least is {least * 1e6:.3g} µs"
     if not (roomy := [host for host, fit in fits.items() if fit.cores <= costs.rooms[host].cores]):
         host = min(fits, key=lambda host: fits[host].cores - costs.rooms[host].cores)
         offered = f"{costs.host_names[host]} has {costs.rooms[host].cores}"
-        return f"{name}: cores: {sla.rate / 1e6:g} Mpps needs {fits[host].cores} on one host, and {offered}"
+        fit = fits[host]
+        capacity = sla.rate / fit.load / fit.cores
+        why = f"its SLA holds up to {fit.load / fit.fill:.0%} of a core's {capacity / 1e6:.3g} Mpps"
+        return f"{name}: cores: {sla.rate / 1e6:g} Mpps needs {fit.cores} on one host, and {offered}; {why}"
+    needs = {host: costs.takes(Group(host, (chain,))).memory for host in roomy}
+    if not (roomy := [host for host in needs if needs[host] <= costs.rooms[host].memory]):
+        host = min(needs, key=lambda host: needs[host] - costs.rooms[host].memory)
+        offered = f"{costs.host_names[host]} has {costs.rooms[host].memory / 1e6:,.0f}"
+        return f"{name}: memory: it needs {needs[host] / 1e6:,.0f} MB, and {offered}"
     widest = max(costs.rooms[host].bps for host in roomy)
     return f"{name}: link: it needs {sla.bps / 1e9:.4g} Gb/s, and the fastest that it can use has {widest / 1e9:g}"
 
 
 def _shortage(costs: Costs) -> list[str]:
-    cores, bps = (sum(room[index] for room in costs.rooms) for index in (0, 1))
+    cores, bps, memory = map(sum, zip(*costs.rooms, strict=True))
     causes = []
     if (needed := bounds.fewest_cores(costs)) > cores:
         causes.append(f"cores: the chains need at least {needed}, and the hosts have {cores}")
     if sum(costs.bps) > bps:
         causes.append(f"link: the chains need {sum(costs.bps) / 1e9:.4g} Gb/s, and the hosts have {bps / 1e9:g}")
+    if (least := sum(costs.memory) + needed * costs.core_memory) > memory:
+        causes.append(f"memory: the chains need at least {least / 1e6:,.0f} MB, and the hosts have {memory / 1e6:,.0f}")
     return causes
 
 
@@ -117,12 +133,19 @@ def _explain(costs: Costs, search: Search, seconds: float) -> str:
         (attempt := Search(relaxed)).run(seconds)
         return not attempt.unplaced()
 
-    if fits(rooms=[Room(room.cores, math.inf) for room in costs.rooms]):
+    limited = any(room.memory < math.inf for room in costs.rooms)
+    if fits(rooms=[room._replace(bps=math.inf) for room in costs.rooms]):
         cause = "link: all would fit with faster links"
+    elif limited and fits(rooms=[room._replace(memory=math.inf) for room in costs.rooms]):
+        cause = "memory: all would fit with more memory"
     elif fits(allowed=[set(range(len(costs.rooms)))] * len(costs.chains)):
         cause = "hosts: all would fit if any chain could run on any host"
-    elif fits(rooms=[Room(room.cores + search.fewest_cores + len(costs.chains), room.bps) for room in costs.rooms]):
+    elif fits(
+        rooms=[room._replace(cores=room.cores + search.fewest_cores + len(costs.chains)) for room in costs.rooms]
+    ):
         cause = "cores: all would fit with more cores"
+    elif limited:
+        cause = "cores, link and memory: the hosts need more of at least two"
     else:
         cause = "cores and link: the hosts need more of both"
     return f"{verdict}; left over: {listed}\n  {cause}"

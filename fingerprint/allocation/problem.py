@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
 from weir.model import document
-from weir.model.base import BitRate, Model, PacketRate, Ratio, Seconds
+from weir.model.base import BitRate, Bytes, Model, PacketRate, Ratio, Seconds
 from weir.model.errors import BadInput, suggestion
 
 FORMAT = 1
@@ -30,6 +30,8 @@ class Chain(Model):
     size: int = Field(64, ge=64, le=9216)
     loss: Ratio = 0.001
     p99: Seconds | None = None
+    memory: Bytes | None = None
+    """For its rules and state. By default what its functions took in the profiles."""
     hosts: Annotated[list[Label], BeforeValidator(_names)] = Field([])
     """It may run only on these. By default anywhere."""
     share: bool = True
@@ -43,6 +45,7 @@ class Chain(Model):
 class Host(Model):
     cores: int = Field(ge=0, le=4096)
     link: BitRate | None = None
+    memory: Bytes | None = None
     speed: float = Field(1, gt=0, le=100)
     """Of a core, as a multiple of the profiled one."""
     neighbours: bool | None = None
@@ -70,6 +73,7 @@ class Slot(BaseModel):
     """The predicted share of the cores' time."""
     capacity_mpps: float
     """Predicted, for traffic that is divided among the chains as their rates are."""
+    memory_bytes: int | None = None
 
 
 class Allocation(BaseModel):

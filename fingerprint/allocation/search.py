@@ -72,16 +72,16 @@ class Search:
         costs, rooms = self.costs, list(self.costs.rooms)
 
         def take(host: int, used: Room) -> None:
-            rooms[host] = Room(rooms[host].cores - used.cores, rooms[host].bps - used.bps)
+            rooms[host] = rooms[host].less(used)
 
         for slot in self._kept:
             if costs.admits(slot.group, rooms[slot.group.host]):
                 self.slots.append(slot)
                 take(slot.group.host, costs.takes(slot.group))
         for chain in sorted(self.unplaced(), key=lambda chain: (len(costs.allowed[chain]), -costs.sizes[chain])):
-            joined = []
+            joined, carried = [], costs.carried([chain])
             for index, ((host, members), _) in enumerate(self.slots):
-                room = host in costs.allowed[chain] and costs.bps[chain] <= rooms[host].bps
+                room = host in costs.allowed[chain] and rooms[host].holds(carried)
                 if room and costs.worth((*members, chain)) <= 1:
                     group = Group(host, tuple(sorted((*members, chain))))
                     if costs.fit(group.members, costs.kinds[host]):
@@ -89,7 +89,7 @@ class Search:
             if joined:
                 _, index, group = max(joined)
                 self.slots[index] = self.slots[index]._replace(group=group)
-                take(group.host, Room(0, costs.bps[chain]))
+                take(group.host, carried)
                 continue
             groups = [Group(host, (chain,)) for host in sorted(costs.allowed[chain])]
             if fitting := [group for group in groups if costs.admits(group, rooms[group.host])]:

@@ -1,6 +1,7 @@
 import json
 import re
 import socket
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -153,3 +154,11 @@ def test_an_export_keeps_the_results_and_loses_the_machine(tmp_path):
     assert not re.search("rack7|corp|alice|dut.log", published)
     with pytest.raises(BadInput, match="not empty"):
         export(source, source)
+
+
+def test_a_coarse_export_keeps_latencies_to_a_percent(tmp_path):
+    source = Path(__file__).parents[2] / "results/reference/demo"
+    assert export(source, tmp_path / "coarse", coarse=True) < export(source, tmp_path / "fine")
+    coarse, fine = (weir.load(tmp_path / name).summary for name in ("coarse", "fine"))
+    assert coarse.latency_p99_us.dropna().tolist() == pytest.approx(fine.latency_p99_us.dropna().tolist(), rel=0.01)
+    assert coarse.mpps.equals(fine.mpps)

@@ -1,17 +1,16 @@
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 
-import dp
 import pytest
 from allocation_kit import described_profiles, random_problem
 
-import weir
 from weir.fingerprint.allocation import bounds, search
 from weir.fingerprint.allocation.costs import Costs, Group
 from weir.fingerprint.allocation.plan import NothingFits, allocate
 from weir.fingerprint.allocation.problem import Chain, Host, Problem
-from weir.fingerprint.allocation.profiles import Profiles
+from weir.fingerprint.allocation.steadiness import Disturbance
 from weir.model.plan import load_plan
 
 PROFILES = described_profiles()
@@ -29,7 +28,7 @@ def problem(hosts, **chains):
 def every_allocation(costs, chain=0, groups=()):
     """Each chain in turn joins a group, or begins one on any host."""
     if chain == len(costs.chains):
-        if all(room.cores >= 0 and room.bps >= 0 for room in costs.left(groups)):
+        if all(min(room) >= 0 for room in costs.left(groups)):
             yield groups
         return
     for index, group in enumerate([*groups, *(Group(host, ()) for host in range(len(costs.rooms)))]):
@@ -51,6 +50,7 @@ def assert_sound(asked, found):
         assert len(set(cores)) == len(cores)
         assert set(cores) <= set(range(host.cores))
         assert sum(chain.bps for chain in chains) <= (host.link or math.inf)
+        assert sum(slot.memory_bytes for slot in slots) <= (host.memory or math.inf)
         assert all(name in chain.hosts for chain in chains if chain.hosts)
     assert all(slot.load <= 0.9 for slot in found.slots)
 
@@ -58,7 +58,7 @@ def assert_sound(asked, found):
 def test_a_chain_pays_the_base_once_and_interference_where_it_arises():
     chain = Chain(functions="Firewall -> NAT", rate=1e6)
     assert PROFILES.cost(chain, 32) == pytest.approx(60e-9)
-    assert PROFILES.cost(chain, 32, ways=3) == pytest.approx(66e-9)
+    assert PROFILES.cost(chain, 32, ways=3) == pytest.approx(64.75e-9)
     assert PROFILES.cost(chain, 32, ways=2, neighbours=True) == pytest.approx(66e-9)
     assert PROFILES.cost(chain.model_copy(update={"size": 791}), 32) == pytest.approx(90e-9)
 
@@ -75,6 +75,24 @@ def test_the_sla_decides_the_cores_and_the_burst(sla, cores, burst):
 def test_chains_that_would_fit_but_for_interference_get_a_core_each():
     assert allocate(problem({"a": {"cores": 2}}, x={"rate": 15e6}, y={"rate": 15e6}), PROFILES).cores == 1
     assert allocate(problem({"a": {"cores": 2}}, x={"rate": 16.5e6}, y={"rate": 16.5e6}), PROFILES).cores == 2
+
+
+def test_a_slow_start_leaves_headroom():
+    asked = problem({"a": {"cores": 2}}, x={"rate": 32e6})
+    assert [allocate(asked, replace(PROFILES, slow_start=share)).cores for share in (1, 0.95)] == [1, 2]
+
+
+def test_a_stall_keeps_a_strict_chain_from_behind_a_slow_one():
+    asked = problem({"a": {"cores": 2}}, x={"rate": 1e6, "p99": 200e-6}, y={"functions": "ids", "rate": 1e6})
+    stalling = replace(PROFILES, machine=dict.fromkeys((0.5, 0.75, 0.9), Disturbance(backlog=3000)))
+    assert [allocate(asked, profiles).cores for profiles in (PROFILES, stalling)] == [1, 2]
+
+
+def test_chains_on_one_core_pay_for_the_dataplane_once():
+    found = allocate(
+        problem({"a": {"cores": 1, "memory": 620e6}}, x={"rate": 1e6}, y={"rate": 1e6, "memory": "0.5GB"}), PROFILES
+    )
+    assert [slot.memory_bytes for slot in found.slots] == [620e6]
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -138,7 +156,14 @@ def test_a_large_problem_is_sound_and_improves_part_by_part(monkeypatch):
     ("hosts", "chains", "cause"),
     [
         ({"a": {"cores": 2}}, [{"p99": 1e-6}], "c0: p99: it allows 1 µs, and the least is 5 µs"),
-        ({"a": {"cores": 2}}, [{"rate": 90e6}], "c0: cores: 90 Mpps needs 3 on one host, and a has 2"),
+        (
+            {"a": {"cores": 2}},
+            [{"rate": 90e6}],
+            "c0: cores: 90 Mpps needs 3 on one host, and a has 2; .* 90% of a core's 37 Mpps",
+        ),
+        ({"a": {"cores": 2, "memory": "110MB"}}, [{}], "c0: memory: it needs 120 MB, and a has 110"),
+        ({"a": {"cores": 2, "memory": "1G"}}, [{"memory": "450M"}] * 2, "memory: the chains need at least 1,100 MB"),
+        ({name: {"cores": 4, "memory": "200M"} for name in "ab"}, [{}] * 3, "memory: all would fit with more memory"),
         ({"a": {"cores": 2, "link": 1e9}}, [{}], "c0: link: it needs 13.44 Gb/s"),
         ({"a": {"cores": 2}}, [{}] * 3, "cores: the chains need at least 3, and the hosts have 2"),
         ({name: {"cores": 4, "link": 25e9} for name in "ab"}, [{}] * 3, "link: all would fit with faster links"),
@@ -169,7 +194,8 @@ def test_the_command_writes_a_scenario_that_checks_each_sla(cli, tmp_path):
     assert "Cores: 1, which is the fewest possible" in printed
     plan = load_plan(tmp_path / "plan/verify.yml", tmp_path / "scratch")
     [case] = plan.cases
-    assert "BatchSwitch(75000, 25000)" in case.setup.dut.click
+    assert "WeightedFlowSwitch(75000, 25000)" in case.setup.dut.click
+    assert case.setup.traffic.flows == 20000
     assert case.setup.measures["sla"].loads[0].value == 2e6
     assert {check.metric: check.at_most for check in plan.sweep.expect} == {"loss_percent": 4, "latency_p99_us": 20000}
     assert "Moves: 0" in cli("allocate", "p.yml", "--from", "plan", "-o", "plan")[1]
@@ -182,6 +208,7 @@ def test_the_command_writes_a_scenario_that_checks_each_sla(cli, tmp_path):
         ("firewall", "firewal", "p.yml:5: chains.web.functions: there is no profile of 'firewal'; did you mean"),
         ("hosts: edge", "hosts: egde", "p.yml:5: chains.web.hosts: unknown host 'egde'; did you mean 'edge'"),
         ("rate: 500k", "rate: 500k, size: 9000", "p.yml:6: chains.dns.size: its functions have no profile at 9000"),
+        ("link: 25G", "memory: 2 gigs", "p.yml:3: hosts.edge.memory: expected a size such as"),
         ("p99", "p999", "unknown key; did you mean 'p99'"),
         ("reference/profiles", "reference/demo", "is not a run of `weir run profiles`"),
     ],
@@ -191,20 +218,3 @@ def test_bad_input_names_its_place(cli, old, new, message):
     code, printed = cli("allocate", "p.yml")
     assert code == 2
     assert message in printed
-
-
-def test_profiles_are_read_from_a_run():
-    run = weir.load(REFERENCE)
-    nat = Profiles.of(run).functions["nat"]
-    rows = run.summary.query("function == 'nat' and burst == 32 and measure == 'capacity'").set_index("company")
-    assert nat.cost[32][64] == pytest.approx(1e-6 / rows.mpps["alone"])
-    assert nat.shared[4] == pytest.approx(max(1e-6 / rows.mpps["shared"] - nat.cost[32][64], 0))
-    assert [point.load for point in nat.points[128]] == [0.5, 0.75, 0.9]
-
-
-def test_batch_switch_keeps_its_shares():
-    config = """InfiniteSource(LIMIT 4000, BURST 1, STOP true) -> s :: BatchSwitch(3, 1);
-                s[0] -> a :: Counter -> Discard; s[1] -> b :: Counter -> Discard"""
-    assert dp.read(config, ["a.count", "b.count"], program=dp.RELEASE) == {"a.count": "3000", "b.count": "1000"}
-    refused = dp.run("Idle -> s :: BatchSwitch(1, 2) -> Discard", check=False, program=dp.RELEASE)
-    assert "outputs needs one weight" in refused.stderr

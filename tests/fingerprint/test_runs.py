@@ -36,6 +36,26 @@ def test_a_run_has_telemetry_for_each_trial_and_a_fingerprint(run_scenario):
     assert "Fingerprint" in run.folder.report.read_text()
 
 
+@pytest.mark.exclusive
+def test_the_warm_up_sends_each_flow_its_bytes_and_the_state_is_read(run_scenario):
+    run = run_scenario("""
+        dut:
+          click: "FromDPDKDevice(0) -> c :: Counter -> MarkIPHeader(14) -> m :: Monitor -> ToDPDKDevice(1)"
+          flags: [--fuse=off]
+        traffic: {flows: 1000, size: 100}
+        warmup: 1us
+        warmup_bytes: 50k
+        limits: {duration_error: 0.9, rate_error: 0.9}
+        measures: {latency: {duration: 0.1, loads: [100k]}}
+        metrics: {seen: {handler: c.count}, state: {handler: m.flow_memory}}
+    """)
+    [trial] = run.trials.itertuples()
+    assert trial.seen - trial.received == 500_000
+    use = model.load(run.path).configuration().metrics
+    assert use["state_bytes"].mean == pytest.approx(trial.state, rel=0.001)
+    assert use["virtual_bytes"].mean > use["memory_bytes"].mean > trial.state
+
+
 def test_a_run_outlives_its_collector(run_scenario, monkeypatch, tmp_path):
     (tmp_path / "broken.py").write_text("raise SystemExit('no luck')")
     monkeypatch.setattr("weir.fingerprint.collector.__file__", str(tmp_path / "broken.py"))

@@ -32,7 +32,8 @@ def allocate(
     asked, written = read_problem(problem)
     profiles = Profiles.of(Run(asked.profiles))
     for name, chain in asked.chains.items():
-        if lack := profiles.lacking(chain):
+        limited = any(asked.hosts[host].memory is not None for host in chain.hosts or asked.hosts)
+        if lack := profiles.lacking(chain, limited):
             raise refuse(written, ("chains", name, lack[0]), lack[1])
     found = plan.allocate(asked, profiles, read_allocation(earlier) if earlier else None, seconds)
     write_outputs(

@@ -49,8 +49,12 @@ def trend(
 
 
 @app.command()
-def export(run: RunPath, target: Annotated[Path, typer.Argument(help="A new folder.")]) -> None:
+def export(
+    run: RunPath,
+    target: Annotated[Path, typer.Argument(help="A new folder.")],
+    coarse: Annotated[bool, typer.Option("--coarse", help="Keep latencies to 1%, for a much smaller copy.")] = False,
+) -> None:
     """Copy a run for publishing: its data alone, without logs, paths, or names of hosts and users."""
     from weir.analysis.export import export as copy
 
-    print(f"{target}: {copy(run, target) / 1000:,.0f} kB")
+    print(f"{target}: {copy(run, target, coarse) / 1000:,.0f} kB")

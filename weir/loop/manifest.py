@@ -13,7 +13,18 @@ from weir.model.plan import Case, Plan
 from weir.model.run import Manifest, Metric
 from weir.testbed import Testbed
 
-_METHOD = {"generator", "traffic", "replay", "measures", "warmup", "drain", "link", "link_rate", "limits"}
+_METHOD = {
+    "generator",
+    "traffic",
+    "replay",
+    "measures",
+    "warmup",
+    "warmup_bytes",
+    "drain",
+    "link",
+    "link_rate",
+    "limits",
+}
 _UNITS = {
     "throughput_mpps": Metric(label="Throughput without loss", unit="Mpps", better="higher"),
     "busy_percent": Metric(label="Load of the cores", unit="%"),

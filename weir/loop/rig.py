@@ -1,11 +1,13 @@
 """The running roles and generator of one case, and one trial on them."""
 
 import contextlib
+import math
 import re
 import shlex
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 from weir.agent import facts
@@ -48,7 +50,9 @@ class Rig:
     def warm_up(self) -> None:
         if self.generator and self.setup.warmup:
             sent = self.generator.run(Load(self.setup.warmup)).offered
-            if (missing := VISITS_PER_FLOW * self.setup.traffic.flows - sent) > 0:
+            traffic = self.setup.traffic
+            visits = max(VISITS_PER_FLOW, math.ceil(self.setup.warmup_bytes / fmean(traffic.sizes)))
+            if (missing := visits * traffic.flows - sent) > 0:
                 self.generator.run(Load(LONGEST_WARMUP_S, packets=missing))
 
     def trial(self, load: Load, sampled: Sampled | None = None, rest: float = 0) -> Trial:

@@ -49,6 +49,14 @@ def _bit_rate(value: Any) -> Any:
     return quantity(value, _prefixed("bps", "b/s", "bit/s"), "a bit rate such as 10G or 100Mbps")
 
 
+def _bytes(value: Any) -> Any:
+    units = {"": 1.0, "b": 1.0}
+    for power, prefix in enumerate("kmgt", 1):
+        units |= dict.fromkeys([prefix, f"{prefix}b"], 1000.0**power)
+        units |= dict.fromkeys([f"{prefix}i", f"{prefix}ib"], 1024.0**power)
+    return quantity(value, units, "a size such as 500MB or 16GiB")
+
+
 def _existing(path: Path, info: ValidationInfo) -> Path:
     context = info.context or {}
     found = (Path(context.get("folder", ".")) / path.expanduser()).absolute()
@@ -67,6 +75,7 @@ Ratio = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_ratio), _NUMBER_OR_
 CoreShare = Annotated[float, Field(ge=0.01, le=1024), BeforeValidator(_ratio), _NUMBER_OR_TEXT]
 PacketRate = Annotated[float, Field(gt=0), BeforeValidator(packet_rate), _NUMBER_OR_TEXT]
 BitRate = Annotated[float, Field(gt=0), BeforeValidator(_bit_rate), _NUMBER_OR_TEXT]
+Bytes = Annotated[float, Field(ge=0), BeforeValidator(_bytes), _NUMBER_OR_TEXT]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=40)]
 Scalar = bool | int | float | str
 LocalFile = Annotated[Path, AfterValidator(_existing)]

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from weir.model.base import BitRate, LocalFile, Model, Name, Offset, Ratio, Scalar, Seconds
+from weir.model.base import BitRate, Bytes, LocalFile, Model, Name, Offset, Ratio, Scalar, Seconds
 from weir.model.compare import Compare
 from weir.model.expect import Expect
 from weir.model.figure import Figure, Levels, Names
@@ -132,6 +132,8 @@ class Setup(Model):
     """The working set and the ring."""
     warmup: Offset = 0.2
     """Traffic that is sent after each start, and not counted. It goes on until each flow was sent three times."""
+    warmup_bytes: Bytes = 0
+    """The warm-up also goes on until each flow was sent so many bytes, for state that grows as a flow goes on."""
     drain: Seconds = 0.05
     """How long to wait for frames that are still on their way when a trial ends."""
     rest: Offset = 0

@@ -1,0 +1,58 @@
+"""Tells what a function does from what the machine did to it.
+
+A machine slows down or stalls now and then, and hits whichever function is being profiled. Held against that function,
+one such trial would decide where it may run. So trials are pooled, and every chain is charged for the machine.
+"""
+
+from collections.abc import Iterable, Sequence
+from statistics import fmean, median
+from typing import NamedTuple
+
+import numpy as np
+
+STRETCH_S = 1.0
+"""As long as a trial of the verification."""
+SLOW_STARTS = 0.1
+"""The share of starts that may be slower than was planned for."""
+
+
+class Outcome(NamedTuple):
+    """Of one trial at a set load."""
+
+    started_at: float
+    duration_s: float
+    loss: float
+    p99_s: float
+
+
+class Disturbance(NamedTuple):
+    """What the machine adds in a typical second."""
+
+    loss: float = 0
+    backlog: float = 0
+    """The packets that are then ahead of one at the 99th percentile. Slower chains take longer over them."""
+
+
+def recurring(values: Iterable[float]) -> float:
+    """What more than two starts in three reach."""
+    ordered = sorted(values)
+    return ordered[(len(ordered) - 1) // 3]
+
+
+def disturbance(cases: Iterable[tuple[float, Sequence[Outcome]]]) -> Disturbance:
+    """Takes each case's cost of a packet, and its trials. All are at one load."""
+    excess = []
+    for cost, trials in cases:
+        loss, p99 = recurring(each.loss for each in trials), recurring(each.p99_s for each in trials)
+        excess += [(t.started_at, t.duration_s, max(t.loss - loss, 0), max(t.p99_s - p99, 0) / cost) for t in trials]
+    table = np.array(sorted(excess))
+    stretches = np.array_split(table, min(max(round(table[:, 1].sum() / STRETCH_S), 1), len(table)))
+    return Disturbance(
+        median(fmean(each[:, 2]) for each in stretches), median(float(each[:, 3].max()) for each in stretches)
+    )
+
+
+def slow_start(capacities: Iterable[Sequence[float]]) -> float:
+    """The capacity of a slow start, as a share of its case's median. Takes the starts of each case."""
+    shares = [start / median(starts) for starts in capacities for start in starts]
+    return min(float(np.quantile(shares, SLOW_STARTS)), 1)

@@ -1,0 +1,106 @@
+import json
+import shutil
+from pathlib import Path
+
+import dp
+import pytest
+from scapy.all import IP, TCP, UDP, Ether, IPOption_NOP, IPv6, wrpcap
+
+import weir
+from weir.fingerprint.allocation import steadiness
+from weir.fingerprint.allocation.problem import Chain
+from weir.fingerprint.allocation.profiles import Profiles
+from weir.fingerprint.allocation.steadiness import Outcome
+from weir.model.plan import load_plan
+
+REFERENCE = Path(__file__).parents[2] / "results/reference/profiles"
+RELEASED = Path(__file__).parent / "released/profiles"
+
+
+def test_profiles_are_read_from_a_run():
+    run = weir.load(REFERENCE)
+    profiles = Profiles.of(run)
+    nat, query = profiles.functions["nat"], "function == 'nat' and burst == 32 and size == 64 and measure == 'capacity'"
+    rows = run.summary.query(query).set_index("company")
+    assert nat.cost[32][64] == pytest.approx(1e-6 / rows.mpps["alone"])
+    assert nat.shared[4][32][64] == pytest.approx(1e-6 / rows.mpps["shared"] - nat.cost[32][64])
+    assert [point.load for point in nat.points[128]] == [0.5, 0.75, 0.9]
+    assert 0.8 < profiles.slow_start < 1
+    small, large = (Chain(functions="vpn, ids", rate=1, size=size) for size in (64, 1518))
+    assert profiles.cost(large, 32) > 2 * profiles.cost(small, 32)
+    assert profiles.behaviour(large, 32)[0].p99_s > 2 * profiles.behaviour(small, 32)[0].p99_s
+    assert 20e6 < profiles.memory_bytes(small) < 100e6
+
+
+@pytest.mark.parametrize(("repeats", "blamed"), [({0}, False), ({0, 1}, False), ({0, 1, 2}, True)])
+def test_a_function_is_blamed_only_for_loss_that_recurs(tmp_path, repeats, blamed):
+    shutil.copytree(REFERENCE, tmp_path / "run")
+    rows = [json.loads(line) for line in (REFERENCE / "trials.jsonl").read_text().splitlines()]
+    for row in (row for row in rows if row["measure"] == "latency"):
+        hit = row["factors"]["function"] == "ids" and row["repeat"] in repeats
+        row["received"] = round(row["offered"] * (1 - 0.05 * hit))
+    (tmp_path / "run/trials.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    profiles = Profiles.of(weir.load(tmp_path / "run"))
+    ids, nat = (profiles.behaviour(Chain(functions=name, rate=1), 32)[-1].loss for name in ("ids", "nat"))
+    assert ids - nat == pytest.approx(0.05 * blamed, abs=1e-4)
+
+
+@pytest.mark.parametrize(("every", "loss", "backlog"), [(5, 0.002, 1000), (30, 0, 0)])
+def test_the_machine_is_charged_with_what_a_typical_second_holds(every, loss, backlog):
+    trials = [Outcome(n, 0.2, 0.01 * (n % every == 0), 1e-5 + 1e-4 * (n % every == 0)) for n in range(30)]
+    cases = [(1e-7, trials[n : n + 3]) for n in range(0, 30, 3)]
+    assert steadiness.disturbance(cases) == pytest.approx((loss, backlog))
+
+
+def test_released_profiles_still_plan_but_not_memory(cli, tmp_path):
+    text = f"""profiles: {RELEASED}
+hosts: {{a: {{cores: 1}}}}
+chains: {{x: {{functions: nat, rate: 1M, loss: 1%}}, y: {{functions: ids, rate: 1M, loss: 1%}}}}"""
+    Path("p.yml").write_text(text)
+    assert cli("allocate", "p.yml", "-o", "plan")[0] == 0
+    [case] = load_plan(tmp_path / "plan/verify.yml", tmp_path / "scratch").cases
+    assert case.setup.traffic.flows == 10007
+    Path("p.yml").write_text(text.replace("cores: 1", "cores: 1, memory: 1G"))
+    code, printed = cli("allocate", "p.yml")
+    assert (code, "do not tell their memory" in printed) == (2, True)
+
+
+def test_batch_switch_keeps_its_shares():
+    config = """InfiniteSource(LIMIT 4000, BURST 1, STOP true) -> s :: BatchSwitch(3, 1);
+                s[0] -> a :: Counter -> Discard; s[1] -> b :: Counter -> Discard"""
+    assert dp.read(config, ["a.count", "b.count"]) == {"a.count": "3000", "b.count": "1000"}
+    refused = dp.run("Idle -> s :: BatchSwitch(1, 2) -> Discard", check=False)
+    assert "outputs needs one weight" in refused.stderr
+
+
+@pytest.mark.parametrize("traffic", ["SRC_PORT 1-1", "SRC 10.0.0.1, DST 10.0.0.2", "SRC 2001:db8::/64"])
+def test_flow_switch_keeps_its_shares(traffic):
+    mark = "MarkIP6Header" if "::" in traffic else "MarkIPHeader"
+    config = f"""TrafficGenerator(FLOWS 10000, LIMIT 10000, STOP true, {traffic}) -> {mark}(14)
+                 -> s :: WeightedFlowSwitch(6, 3, 1); s[0] -> a :: Counter -> Discard;
+                 s[1] -> b :: Counter -> Discard; s[2] -> c :: Counter -> Discard"""
+    counts = [int(count) for count in dp.read(config, ["a.count", "b.count", "c.count"]).values()]
+    assert (sum(counts), counts) == (10000, pytest.approx([6000, 3000, 1000], abs=200))
+
+
+def test_flow_switch_keeps_a_flow_together(tmp_path):
+    frames, link = [], Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
+    for port in range(2000, 2020):
+        there, back = {"sport": port, "dport": 80}, {"sport": 80, "dport": port}
+        frames += [
+            IP(src="10.0.0.1", dst="10.0.0.2") / TCP(**there),
+            IP(src="10.0.0.2", dst="10.0.0.1") / TCP(**back),
+            IP(src="10.0.0.1", dst="10.0.0.2", options=[IPOption_NOP()] * 4) / TCP(**there),
+            IPv6(src="2001:db8::1", dst="2001:db8::2") / UDP(**there),
+            IPv6(src="2001:db8::2", dst="2001:db8::1") / UDP(**back),
+        ]
+    wrpcap(str(tmp_path / "in.pcap"), [link / frame for frame in frames])
+    config = f"""FromDump({tmp_path}/in.pcap, STOP true, FORCE_IP true) -> s :: WeightedFlowSwitch(1, 1);
+                 s[0] -> Print(a, 0) -> Discard; s[1] -> Print(b, 0) -> Discard"""
+    taken = [line[0] for line in dp.run(config).stderr.splitlines()]
+    assert (len(taken), set(taken)) == (100, {"a", "b"})
+    assert taken[0::5] == taken[1::5] == taken[2::5]
+    assert taken[3::5] == taken[4::5]
+    assert dp.read(
+        "InfiniteSource(LIMIT 1, STOP true) -> WeightedFlowSwitch(1) -> c :: Counter -> Discard", ["c.count"]
+    ) == {"c.count": "1"}
