@@ -10,6 +10,7 @@ from pathlib import Path
 import yaml
 
 import weir
+from weir.analysis.estimates import Estimate
 from weir.fingerprint import likeness, model, summary
 from weir.fingerprint.program import Watch
 from weir.loop import telemetry
@@ -60,7 +61,7 @@ def known(folder: Path) -> None:
         print(f"{what}: {read:.4g}, off by {read / true - 1:+.2%} (target: within 5%)")
 
 
-def cost(folder: Path, pairs: int = 16) -> None:
+def cost(folder: Path, pairs: int = 90) -> None:
     """One start of the router, since starts differ by more than 1%. The collector rests in every other trial."""
     turns = iter(range(4 * pairs))
     begins, ended = telemetry.Recorder.trial_begins, telemetry.Recorder.trial_ended
@@ -78,10 +79,13 @@ def cost(folder: Path, pairs: int = 16) -> None:
         telemetry.Recorder.trial_begins, telemetry.Recorder.trial_ended = begins, ended
     shares = [row["details"].get("collector_percent") for row in made.trial_rows]
     rates = {on: [r for r, s in zip(made.trials.mpps, shares, strict=True) if (s is not None) == on] for on in (0, 1)}
-    changes = [on / off - 1 for on, off in zip(rates[1], rates[0], strict=True)]
-    error = 2 * statistics.stdev(changes) / pairs**0.5
+    changes = dict(enumerate(on / off - 1 for on, off in zip(rates[1], rates[0], strict=True)))
+    (change := Estimate({}, "capacity", "mpps", changes)).settle()
     print(f"collector: {statistics.mean(filter(None, shares)):.2f}% of a core (target: under 1%)")
-    print(f"router: {statistics.mean(changes):+.2%} ± {error:.2%} of {statistics.mean(rates[0]):.1f} Mpps (target: 1%)")
+    print(
+        f"router: {change.value:+.2%} of {statistics.median(rates[0]):.1f} Mpps at the median of {pairs} pairs, with a "
+        f"95% interval from {change.low:+.2%} to {change.high:+.2%} (target: within 1%)"
+    )
 
 
 def recognition(known_run: Path, fresh_run: Path) -> None:
@@ -117,8 +121,8 @@ def main() -> None:
             if arguments.part in (None, part.__name__):
                 part(folder)
         if arguments.part in (None, "nearest"):
-            for name in [] if arguments.runs else ["known", "fresh"]:
-                execute(Request(scenario="fingerprint", out=folder / name))
+            for name, repeats in [] if arguments.runs else [("known", 1), ("fresh", 3)]:
+                execute(Request(scenario="fingerprint", out=folder / name, settings=[f"repeats={repeats}"]))
             recognition(*(arguments.runs or [folder / "known", folder / "fresh"]))
 
 

@@ -173,7 +173,7 @@ class Process:
         totals["cpu_percent"] = 100 * own + (int(stat[13]) + int(stat[14])) * PERCENT_PER_TICK
         totals["system_percent"] = (int(stat[12]) + int(stat[14])) * PERCENT_PER_TICK
         totals["faults_per_s"] = sum(map(int, stat[7:11]))
-        totals["memory_bytes"] = int(stat[21]) * PAGE_BYTES
+        totals["virtual_bytes"], totals["memory_bytes"] = int(stat[20]), int(stat[21]) * PAGE_BYTES
         io = self.files.read("io").split()
         if io:
             totals["read_calls_per_s"], totals["write_calls_per_s"] = int(io[5]), int(io[7])
@@ -204,6 +204,7 @@ class Dataplane:
             return {}
         ledger = stats["ledger"]
         return {
+            **({"state_bytes": stats["flow_bytes"]} if "flow_bytes" in stats else {}),
             "load_percent": 100 * sum(thread["busy_cycles"] for thread in stats["threads"]) / stats["tsc_hz"],
             "rx_pps": ledger["received"],
             "tx_pps": ledger["sent"],
@@ -236,7 +237,7 @@ class Workload:
             if not process.read():
                 _add(self.departed, _scheduling(process))
                 if process.parent not in self.members:  # otherwise its parent's totals take it in
-                    _add(self.departed, {**process.totals, "memory_bytes": 0})
+                    _add(self.departed, {**process.totals, "memory_bytes": 0, "virtual_bytes": 0})
                 self.members.pop(pid).files.close()
         if not self.members:
             return {}

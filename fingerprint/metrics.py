@@ -28,6 +28,8 @@ METRICS = {
     "cache_misses_per_s": Kind("compute", 1e6),
     "power_w": Kind("compute"),
     "memory_bytes": Kind("memory", 4e6, 2, 0.005),
+    "virtual_bytes": Kind("memory", 4e6, 2, 0.002),
+    "state_bytes": Kind("memory", 1e5, 2, 0.01),
     "faults_per_s": Kind("memory", 2000, 0.5),
     "rx_pps": Kind("network", 100),
     "tx_pps": Kind("network", 100),

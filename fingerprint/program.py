@@ -67,9 +67,8 @@ class Watch:
         deadline = start + (self.duration or float("inf"))
         with contextlib.suppress(KeyboardInterrupt):
             while (now := time.monotonic()) < deadline:
-                if select.select([ended], [], [], min(self.interval - (now - start) % self.interval, deadline - now))[
-                    0
-                ]:
+                pause = min(self.interval - (now - start) % self.interval, deadline - now)
+                if select.select([ended], [], [], pause)[0]:
                     break
                 samples.append(sampler.sample())
                 if not settled and now > start + SETTLED_S:
@@ -78,7 +77,8 @@ class Watch:
         samples.append(sampler.sample())
         # A process that has ended holds no memory, which says nothing of its last interval.
         if not samples[-1][1][ROLE].get("memory_bytes"):
-            samples[-1][1][ROLE].pop("memory_bytes", None)
+            for name in ("memory_bytes", "virtual_bytes"):
+                samples[-1][1][ROLE].pop(name, None)
         return list(samples), deployment
 
     def _condense(self, host: Host, name: str, samples: list[metrics.Sample], deployment: Deployment) -> Fingerprint:

@@ -3,6 +3,7 @@
 
 #include "engine/internal.h"
 #include "engine/json.h"
+#include "flow/usage.h"
 #include "io/port.h"
 
 static struct ledger total_ledger(void)
@@ -75,9 +76,10 @@ static bool read_stats(struct call *call)
     for (unsigned i = 0; i < options.threads; i++)
         json_array_append_new(threads, json_pack("{sI sI}", "busy_cycles", workers[i].busy_cycles, "idle_cycles",
                                                  workers[i].idle_cycles));
-    return reply_json(call, json_pack("{so so sb so sI so so}", "ledger", describe_ledger(router), "drops", drops,
-                                      "fused", router->fused, "threads", threads, "tsc_hz", cycles_per_second(),
-                                      "cycles", cycles, "ports", ports_describe()));
+    return reply_json(call,
+                      json_pack("{so so sb so sI so so sI}", "ledger", describe_ledger(router), "drops", drops, "fused",
+                                router->fused, "threads", threads, "tsc_hz", cycles_per_second(), "cycles", cycles,
+                                "ports", ports_describe(), "flow_bytes", flow_tables_memory(router)));
 }
 
-GLOBAL_HANDLERS(stats, READ("stats", read_stats, "The ledger, drops by reason, ports and cycles, as JSON."));
+GLOBAL_HANDLERS(stats, READ("stats", read_stats, "The ledger, drops by reason, ports, cycles and the flow tables' bytes, as JSON."));

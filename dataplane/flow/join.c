@@ -2,6 +2,7 @@
 #include "engine/router.h"
 #include "flow/function.h"
 #include "flow/transfer.h"
+#include "flow/usage.h"
 
 /* A step of the sweep takes a few microseconds, and steps are paced to cover the table in a part of its time-out. */
 enum { SWEEP_STEP = 128, SWEEPS_IN_A_TIMEOUT = 4, SLOWEST_SWEEP = 10 * 1000, LONGEST_REST = 1000 };
@@ -81,6 +82,15 @@ static struct hosted_table *host_table(struct element *owner, uint32_t capacity)
     hosted->sweeper->data = hosted->table;
     g_ptr_array_add(registry_of(owner)->tables, hosted);
     return hosted;
+}
+
+uint64_t flow_tables_memory(const struct router *router)
+{
+    const GPtrArray *tables = router->count ? registry_of(router->elements[0])->tables : NULL;
+    uint64_t bytes = 0;
+    for (unsigned i = 0; tables && i < tables->len; i++)
+        bytes += flow_table_memory(((const struct hosted_table *)tables->pdata[i])->table);
+    return bytes;
 }
 
 enum { COUNT, REFUSALS, MEMORY };

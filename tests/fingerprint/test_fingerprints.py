@@ -63,12 +63,21 @@ def test_the_graph_leads_from_the_service_to_its_own_hardware():
 def test_each_repeat_of_the_reference_run_is_nearest_to_its_own_workload():
     run = weir.load(REFERENCE)
     known, fresh = summary.of_run(run, [0]), summary.of_run(run, [1])
-    alike = {"nat", "balancer", "monitor"}  # one start of each is too few to tell these apart
     assert len(fresh.configurations) >= 8
     for each in fresh.configurations:
         nearest = likeness.nearest(each, [known])[0].configuration
-        assert nearest.name == each.name or {nearest.factors["workload"], each.factors["workload"]} <= alike
+        assert nearest.name == each.name
         assert likeness.distance(each, each) == 0
+
+
+def test_a_released_fingerprint_opens_whole_and_compares(cli):
+    file = Path(__file__).parent / "released/fingerprint.json"
+    released = model.load(file)
+    assert json.loads(released.model_dump_json(exclude_defaults=True)) == json.loads(file.read_text())
+    for name in ("workload=stress", "workload=fio", "workload=ids"):
+        assert likeness.nearest(model.load(REFERENCE).configuration(name), [released])[0].configuration.name == name
+    code, printed = cli("fingerprints", "compare", file, REFERENCE)
+    assert (code, printed.count("Distance: ")) == (0, 10)
 
 
 def test_a_command_is_measured_from_its_start_to_its_end(cli):
