@@ -29,7 +29,8 @@ def graphs(text, analysis="sound"):
 
 def layouts(text, kind="parallel", analysis="sound", **options):
     # A loaded machine must not look like a stalled function.
-    return [lay_out(graph, kind, Options(**{"timeout": 100, **options})) for graph in graphs(text, analysis)]
+    options = Options(**{"timeout": 100, "patience": 100, **options})
+    return [lay_out(graph, kind, options) for graph in graphs(text, analysis)]
 
 
 def run(folder, config, frames, *flags, read=()):

@@ -72,6 +72,8 @@ bool timers_fire(struct worker *worker);
 /* The one lock for SERIAL elements. It is recursive, and having one cannot deadlock. */
 void serial_lock(void);
 void serial_unlock(void);
+/* How many times this thread holds it. */
+extern _Thread_local unsigned serial_depth;
 /* A parked thread is not in element code, so a handler need not wait for it. */
 void world_park(void);
 void world_unpark(void);

@@ -111,7 +111,7 @@ struct router *router_new(struct graph *graph, GError **error)
         .count = graph->declarations->len,
         .graph = graph,
         .names = names_new(),
-        .tasks = g_ptr_array_new_with_free_func(g_free),
+        .tasks = g_ptr_array_new_with_free_func(g_aligned_free),
         .timers = g_ptr_array_new_with_free_func(g_free),
         .runcount = 1,
         .by_name = g_hash_table_new(g_str_hash, g_str_equal),

@@ -11,7 +11,8 @@ int thread_node(unsigned thread)
 struct task *task_new(struct element *element, bool (*run)(struct task *task), int thread)
 {
     GPtrArray *tasks = element->router->tasks;
-    struct task *task = g_new(struct task, 1);
+    /* Its thread polls it, and would miss the cache whenever another thread wrote to a neighbour. */
+    struct task *task = g_aligned_alloc(1, CACHE_LINE, CACHE_LINE);
     unsigned *counts = element->router->task_counts, chosen = MAX(thread, 0) % options.threads;
     for (unsigned i = 1; thread == ANY_THREAD && i < options.threads; i++)
         chosen = counts[i] < counts[chosen] ? i : chosen;

@@ -12,7 +12,8 @@
 enum { NOBODY = 0, SPINS_BEFORE_YIELD = 256 };
 
 static atomic_uint owner; /* the thread's index plus one */
-static unsigned lock_depth, stop_depth;
+static unsigned stop_depth;
+_Thread_local unsigned serial_depth;
 static struct {
     atomic_bool running __attribute__((aligned(CACHE_LINE)));
 } threads[THREADS_MAX];
@@ -48,12 +49,12 @@ void serial_lock(void)
             relax(spins);
         threads[self].running = was_running;
     }
-    lock_depth++;
+    serial_depth++;
 }
 
 void serial_unlock(void)
 {
-    if (!--lock_depth)
+    if (!--serial_depth)
         atomic_store_explicit(&owner, NOBODY, memory_order_release);
 }
 

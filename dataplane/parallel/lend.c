@@ -25,17 +25,27 @@ INLINE void copy_for(struct branch *branch, struct view *view, unsigned index, c
                                               : branch->buffers + (size_t)index * BUFFER_STRIDE;
     memcpy(buffer + start, slot->buffer + start, copied - start);
     view->mbuf.buf_addr = buffer;
-    view->mbuf.buf_len = MIN(end + TAILROOM, UINT16_MAX);
     view->copied = copied < end ? copied : 0;
     branch->done->copied_bytes += copied - start;
 }
 
-INLINE struct rte_mbuf *lend(struct branch *branch, uint64_t id)
+INLINE const struct version *versions_for(const struct branch *branch)
+{
+    return branch->leader && branch->leader->writes ? branch->leader->versions : branch->stage->slots;
+}
+
+/* NULL if the leader has dropped it. */
+INLINE struct rte_mbuf *lend(struct branch *branch, const struct version *slots, uint64_t id)
 {
     unsigned index = id & (branch->stage->window - 1);
-    const struct version *slot = &branch->stage->slots[index];
+    const struct version *slot = &slots[index];
     struct view *view = &branch->views[view_index(branch, id)];
     struct rte_mbuf *mbuf = &view->mbuf;
+    view->back = false;
+    if (branch->leader && branch->leader->nil[index]) {
+        mbuf->refcnt = DROPPED;
+        return NULL;
+    }
     mbuf->buf_addr = slot->buffer;
     mbuf->buf_len = slot->offset + slot->length;
     mbuf->data_off = slot->offset;
@@ -44,8 +54,12 @@ INLINE struct rte_mbuf *lend(struct branch *branch, uint64_t id)
     mbuf->port = view_index(branch, id); /* which survives a move to a larger buffer */
     mbuf->pkt_len = mbuf->data_len = slot->length;
     annotations_copy(&view->annotations, &slot->annotations);
-    view->back = false;
-    if (branch->copy)
+    if (!branch->copy)
+        return mbuf;
+    mbuf->buf_len = MIN(mbuf->buf_len + TAILROOM, UINT16_MAX);
+    if (branch->leader)
+        view->copied = slot->copied;
+    else
         copy_for(branch, view, index, slot);
     return mbuf;
 }
@@ -116,30 +130,60 @@ static bool report(struct branch *branch)
     return id != first;
 }
 
+/* The merger drops the packets that the function has not reported on. Their views leave the ledger here. */
+static COLD void bury(struct branch *branch)
+{
+    uint64_t out = 0;
+    for (uint64_t id = cursor_read(branch->done); id < branch->taken; id++) {
+        const struct view *view = &branch->views[view_index(branch, id)];
+        out += !view->back && view->mbuf.refcnt == LENT;
+    }
+    this_worker->ledger.created -= out - leash_held(branch->leash);
+    branch->dead = true;
+}
+
+/* The lines are in another core's cache, and fetching them together takes as long as fetching one. */
+INLINE void prefetch_batch(const struct branch *branch, const struct version *slots, unsigned count)
+{
+    unsigned mask = branch->stage->window - 1;
+    for (unsigned i = 0; i < count; i++)
+        __builtin_prefetch(&slots[(branch->taken + i) & mask]);
+    for (unsigned i = 0; i < count && (branch->profile.reads & ~FIELD_LENGTH || branch->copy); i++) {
+        const struct version *slot = &slots[(branch->taken + i) & mask];
+        __builtin_prefetch(slot->buffer + slot->offset);
+    }
+    for (unsigned i = 0; i < count && branch->writes; i++) {
+        unsigned index = (branch->taken + i) & mask;
+        prefetch_to_write(&branch->versions[index]);
+        if (branch->copy)
+            prefetch_to_write(branch->buffers + (size_t)index * BUFFER_STRIDE + PACKET_HEADROOM);
+    }
+}
+
 bool branch_step(struct branch *branch)
 {
-    const struct stage *stage = branch->stage;
-    uint64_t waiting = cursor_read(stage->head) - branch->taken;
-    unsigned count = MIN(waiting, branch->watch ? 1 : branch->burst);
+    uint64_t waiting = branch_limit(branch) - branch->taken;
+    unsigned count = MIN(waiting, branch->watch ? 1 : branch->burst), lent = 0;
     if (!count)
         return branch->first_view != branch->taken && report(branch);
 
-    /* The lines are in another core's cache, and fetching them together takes as long as fetching one. */
-    for (unsigned i = 0; i < count; i++)
-        __builtin_prefetch(&stage->slots[(branch->taken + i) & (stage->window - 1)]);
-    for (unsigned i = 0; i < count && (branch->profile.reads & ~FIELD_LENGTH || branch->copy); i++) {
-        const struct version *slot = &stage->slots[(branch->taken + i) & (stage->window - 1)];
-        __builtin_prefetch(slot->buffer + slot->offset);
-    }
+    const struct version *slots = versions_for(branch);
+    prefetch_batch(branch, slots, count);
     struct rte_mbuf *mbufs[BATCH_MAX];
-    for (unsigned i = 0; i < count; i++)
-        mbufs[i] = lend(branch, branch->taken + i);
+    for (unsigned i = 0; i < count; i++) {
+        mbufs[lent] = lend(branch, slots, branch->taken + i);
+        lent += mbufs[lent] != NULL;
+    }
     branch->taken += count;
-    this_worker->ledger.created += count;
-    if (unlikely(branch->watch))
-        watch_push(branch->watch, (struct view *)mbufs[0], &stage->slots[(branch->taken - 1) & (stage->window - 1)]);
-    else
-        element_push(branch->element, 0, mbufs, count);
+    this_worker->ledger.created += lent;
+    if (unlikely(branch->watch)) {
+        watch_push(branch->watch, (struct view *)mbufs[0], &slots[(branch->taken - 1) & (branch->stage->window - 1)]);
+    } else if (!branch->leash) {
+        element_push(branch->element, 0, mbufs, lent);
+    } else if (unlikely(!leash_push(branch->leash, mbufs, lent))) {
+        bury(branch);
+        return true;
+    }
     report(branch);
     return true;
 }

@@ -117,11 +117,16 @@ INLINE int verdict_on(const struct stage *stage, unsigned index)
 /* No function reads the packets before the result. Those from `lost` on lack the word of one that has died. */
 static uint64_t finished(const struct stage *stage, uint64_t head, uint64_t *lost)
 {
-    uint64_t ready = head;
+    uint64_t ready = head, done = 0;
+    bool dead = false;
     *lost = UINT64_MAX;
     for (unsigned i = 0; i < stage->branch_count; i++) {
-        bool dead = stage->branches[i]->dead;
-        uint64_t done = cursor_read(stage->branches[i]->done), *limit = dead ? lost : &ready;
+        const struct branch *branch = stage->branches[i];
+        uint64_t last_from_leader = branch->leader && dead ? done : UINT64_MAX;
+        dead = branch->dead;
+        done = cursor_read(branch->done);
+        dead |= done == last_from_leader;
+        uint64_t *limit = dead ? lost : &ready;
         *limit = MIN(*limit, done);
     }
     return ready;
@@ -129,7 +134,8 @@ static uint64_t finished(const struct stage *stage, uint64_t head, uint64_t *los
 
 static void prefetch_versions(const struct merge *self, uint64_t first, unsigned count)
 {
-    unsigned mask = self->stage->window - 1;
+    const struct stage *stage = self->stage;
+    unsigned mask = stage->window - 1;
     for (unsigned w = 0; w < self->writer_count; w++) {
         const struct branch *writer = self->writers[w];
         for (unsigned i = 0; i < count; i++) {
@@ -138,6 +144,11 @@ static void prefetch_versions(const struct merge *self, uint64_t first, unsigned
             if (writer->copy)
                 __builtin_prefetch(writer->buffers + (size_t)index * BUFFER_STRIDE + PACKET_HEADROOM);
         }
+    }
+    /* The functions have read each packet's headers, and now the merged ones go there. */
+    for (unsigned i = 0; self->writer_count && self->writers[0]->copy && self->merger_count == 1 && i < count; i++) {
+        const struct version *slot = &stage->slots[(first + i) & mask];
+        prefetch_to_write(slot->buffer + slot->offset);
     }
 }
 
@@ -180,7 +191,7 @@ static bool run(struct task *task)
 
 static void push(struct element *element, unsigned port, struct rte_mbuf **mbufs, unsigned count)
 {
-    branch_take_back(((struct merge *)element->state)->stage->branches[port], mbufs, count);
+    branch_take_back(((struct merge *)element->state)->stage->exits[port], mbufs, count);
 }
 
 static bool add_merger(struct element *element, const char *text, GError **error)
@@ -205,13 +216,13 @@ static bool configure(struct element *element, GError **error)
 bool merge_join(struct element *merge, struct stage *stage, GError **error)
 {
     struct merge *self = merge->state;
-    if (self->stage || merge->inputs != stage->branch_count)
-        return fail(error, "%s must have an input for each function of one NFPSplit, and no other", merge->name);
+    if (self->stage || merge->inputs != stage->exit_count)
+        return fail(error, "%s must have an input for each output of one NFPSplit, and no other", merge->name);
     self->stage = stage;
     stage->merger_count = self->merger_count;
     bool copies = false, in_place = false;
-    for (unsigned i = 0; i < stage->branch_count; i++) {
-        const struct branch *branch = stage->branches[i];
+    for (unsigned i = 0; i < stage->exit_count; i++) {
+        const struct branch *branch = stage->exits[i];
         if (branch->writes)
             self->writers[self->writer_count++] = branch;
         copies |= branch->copy;

@@ -225,7 +225,7 @@ bool process_attend(struct process *process)
         return false;
     if (!was_over)
         return true;
-    uint64_t since = time_now(), head = cursor_read(branch->stage->head);
+    uint64_t since = time_now(), head = branch_limit(branch);
     bool behind = cursor_read(branch->done) != head;
     while (cursor_read(branch->done) != head && !process->given_up)
         process->given_up = !linger(process, since);

@@ -9,7 +9,11 @@ static bool is_alone(const struct branch *self)
 
 static void push(struct element *element, unsigned port, struct rte_mbuf **mbufs, unsigned count)
 {
-    stage_admit(((struct branch *)element->state)->stage, mbufs, count);
+    struct branch *self = element->state;
+    if (self->leader)
+        branch_take_back(self->leader, mbufs, count);
+    else
+        stage_admit(self->stage, mbufs, count);
 }
 
 /* A function that has a stage to itself gets the packets themselves, and sends them on itself. Unlike a Pipeliner,
@@ -25,8 +29,8 @@ static bool run_alone(struct task *task)
     struct rte_mbuf *mbufs[BATCH_MAX];
     for (unsigned i = 0; i < count; i++) {
         mbufs[i] = stage->mbufs[(tail + i) & (stage->window - 1)];
-        __builtin_prefetch(mbufs[i], 1);
-        __builtin_prefetch(annotations_of(mbufs[i]), 1);
+        prefetch_to_write(mbufs[i]);
+        prefetch_to_write(annotations_of(mbufs[i]));
     }
     for (unsigned i = 0; i < count; i++)
         __builtin_prefetch((char *)mbufs[i]->buf_addr + mbufs[i]->data_off);
@@ -39,7 +43,7 @@ static bool run_alone(struct task *task)
 static bool run_branch(struct task *task)
 {
     struct branch *self = task->element->state;
-    return self->separate ? process_attend(self->process) : branch_step(self);
+    return self->separate ? process_attend(self->process) : !self->dead && branch_step(self);
 }
 
 static bool configure(struct element *element, GError **error)
@@ -90,41 +94,65 @@ static bool check_copy(const struct branch *self, GError **error)
     return true;
 }
 
+/* Finds the function's elements, and the merger or the follower that they lead to. */
+static bool find_members(struct branch *self, const struct element *merge, struct element **end, GError **error)
+{
+    g_autoptr(GPtrArray) ends = g_ptr_array_new();
+    self->members = stage_follow(self->element, ends);
+    *end = ends->len == 1 ? ends->pdata[0] : NULL;
+    self->leads = *end && (*end)->class == self->element->class;
+    if (!self->leads && (!*end || (*end)->class != class_find("NFPMerge") || (merge && merge != *end)))
+        return fail(error, "the function after %s must lead to the stage's one NFPMerge", self->element->name);
+    unsigned input = self->leads ? 0 : self->stage->exit_count;
+    if (!check_member(self->element, *end, input, error))
+        return false;
+    for (unsigned i = 0; i < self->members->len; i++) {
+        const struct element *member = self->members->pdata[i];
+        if (!check_member(member, *end, input, error))
+            return false;
+        add_profile(&self->profile, &member->class->profile);
+    }
+    return true;
+}
+
 bool branch_join(struct branch *self, struct stage *stage, struct element **merge, GError **error)
 {
     struct element *element = self->element;
     struct router *router = element->router;
-    if (self->stage || element->input[0].element != stage->entry)
+    if (self->stage || (!self->leader && element->input[0].element != stage->entry))
         return fail(error, "%s must get its packets from one output of one NFPSplit", element->name);
-    g_autoptr(GPtrArray) ends = g_ptr_array_new();
-    self->members = stage_follow(element, ends);
-    struct element *end = ends->len == 1 ? ends->pdata[0] : NULL;
-    if (!end || end->class != class_find("NFPMerge") || (*merge && *merge != end))
-        return fail(error, "the function after %s must lead to the stage's one NFPMerge", element->name);
-    *merge = end;
-    if (!check_member(element, end, stage->branch_count, error))
-        return false;
-    for (unsigned i = 0; i < self->members->len; i++) {
-        const struct element *member = self->members->pdata[i];
-        if (!check_member(member, end, stage->branch_count, error))
-            return false;
-        add_profile(&self->profile, &member->class->profile);
-    }
-    if (!check_copy(self, error))
-        return false;
-
+    if (stage->branch_count == BRANCHES_MAX)
+        return fail(error, "a stage can have at most %d functions", BRANCHES_MAX);
     self->stage = stage;
+    if (self->leader) {
+        self->copy = self->leader->copy;
+        self->profile = self->leader->profile;
+    }
+    struct element *end;
+    if (!find_members(self, *merge, &end, error) || !check_copy(self, error))
+        return false;
+    if ((self->leads || self->leader) && (self->check || self->overruled))
+        return fail(error, "%s shares its branch, so it cannot have CHECK or OVERRULED", element->name);
+
     stage->branches[stage->branch_count++] = self;
     stage->separate |= self->separate;
-    self->writes = self->profile.writes || self->profile.resizes || self->check;
+    self->writes = self->profile.writes || self->profile.resizes || self->check || (self->leads && self->copy);
     self->task->run = run_branch;
     stage_adopt_tasks(router, self->members, self->task->thread, true);
     self->done = stage_map(router, sizeof *self->done);
     self->nil = stage_map(router, stage->window * sizeof *self->nil);
     self->versions = stage_map(router, stage->window * sizeof *self->versions);
-    if (self->copy)
+    if (self->leader)
+        self->buffers = self->leader->buffers;
+    else if (self->copy)
         self->buffers = stage_map(router, (size_t)stage->window * (self->check ? WATCH_STRIDE : BUFFER_STRIDE));
     self->views = g_aligned_alloc0(stage->window, sizeof *self->views, _Alignof(struct view));
+    if (self->leads) {
+        ((struct branch *)end->state)->leader = self;
+        return branch_join(end->state, stage, merge, error);
+    }
+    stage->exits[stage->exit_count++] = self;
+    *merge = end;
     return true;
 }
 
@@ -149,6 +177,8 @@ static bool start(struct element *element, GError **error)
         stage_find_next(self->stage, element);
     if (self->check)
         self->watch = watch_new(self);
+    else if (!is_alone(self) && !self->separate)
+        self->leash = leash_new(element, self->members, self->patience);
     return !self->separate || (self->process = process_start(self, error));
 }
 
@@ -194,8 +224,9 @@ static bool read_copied(struct call *call)
 
 ELEMENT(branch, "NFPRuntime",
     .help = "Runs the function after it on a thread or in a process of its own. After an NFPSplit, it lends the function "
-            "each packet or a copy, and tells the merger the outcome. Elsewhere it passes the packets themselves, as a "
-            "step of a pipeline.",
+            "each packet or a copy, and tells the merger the outcome. A further one on the way to the merger takes "
+            "over that version, whatever its own COPY. Elsewhere it passes the packets themselves, as a step of a "
+            "pipeline.",
     .processing = "h/h", .sharing = PARALLEL, .phase = STAGE_PHASE, .polls = true, .hands_over = true,
     ARGS(ARG(branch, thread, "THREAD", arg_unsigned, REQUIRED, NULL,
              "The function's thread. A process takes the CPU that this thread would have.", .max = THREADS_MAX - 1),
@@ -209,7 +240,7 @@ ELEMENT(branch, "NFPRuntime",
              .choices = NAMES("off", "stop", "observe")),
          ARG(branch, burst, "BURST", arg_unsigned, KEYWORD, "32", "Most packets to take at once.", .min = 1,
              .max = BATCH_MAX),
-         STAGE_ARGS(branch)),
+         PATIENCE_ARG(branch), STAGE_ARGS(branch)),
     HANDLERS(READ("copied_bytes", read_copied, "Bytes copied for the function."),
              READ("pid", read_pid, "The function's process, or 0."),
              READ("observed", read_observed, "Under CHECK, the profile that the function has shown, as JSON.")),

@@ -14,8 +14,6 @@ static void push(struct element *element, unsigned port, struct rte_mbuf **mbufs
 static bool configure(struct element *element, GError **error)
 {
     struct split *self = element->state;
-    if (element->outputs > BRANCHES_MAX)
-        return fail(error, "at most %d functions can run side by side", BRANCHES_MAX);
     struct stage *stage = self->stage = stage_new(element, self->window, self->timeout);
     stage->slots = stage_map(element->router, stage->window * sizeof *stage->slots);
     return true;

@@ -125,6 +125,8 @@ static unsigned fill(struct stage *stage, struct rte_mbuf **mbufs, unsigned coun
     if (head + count > stage->known_tail + stage->window)
         stage->known_tail = tail_of(stage);
     unsigned room = MIN(count, stage->known_tail + stage->window - head), mask = stage->window - 1;
+    for (unsigned i = 0; stage->slots && i < room; i++)
+        prefetch_to_write(&stage->slots[(head + i) & mask]);
     for (unsigned i = 0; i < room; i++)
         stage->mbufs[(head + i) & mask] = mbufs[i];
     for (unsigned i = 0; stage->slots && i < room; i++)
@@ -154,7 +156,7 @@ static bool help(struct router *router)
 
 static bool has_dead(const struct stage *stage)
 {
-    for (unsigned i = 0; stage->separate && i < stage->branch_count; i++)
+    for (unsigned i = 0; i < stage->branch_count; i++)
         if (stage->branches[i]->dead)
             return true;
     return false;
@@ -212,6 +214,20 @@ GPtrArray *stage_follow(struct element *from, GPtrArray *ends)
 {
     GPtrArray *found = g_ptr_array_new();
     follow(from, found, ends);
+    return found;
+}
+
+GPtrArray *stage_follow_loop(struct element *from)
+{
+    g_autoptr(GPtrArray) ends = g_ptr_array_new();
+    GPtrArray *found = g_ptr_array_new();
+    struct element *first = from->output[0].element;
+    g_ptr_array_add(found, from);
+    if (first != from) {
+        g_ptr_array_add(found, first);
+        follow(first, found, ends);
+    }
+    g_ptr_array_remove_index(found, 0);
     return found;
 }
 

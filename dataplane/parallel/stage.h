@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-#include "engine/router.h"
+#include "parallel/watchdog.h"
 
 enum { BRANCHES_MAX = 32, MERGERS_MAX = 16, SHARED_POOLS_MAX = 32 };
 /* Stages link after the functions have made their tasks, and fork after they have started. */
@@ -41,20 +41,24 @@ struct view {
     bool back;
 };
 
-/* What the runtime of one function keeps. */
+/* What the runtime of one function keeps. Where several run one after the other between the split and the merger, each
+ * follows its leader's cursor, and works on the same version. */
 struct branch {
     unsigned thread, burst, window;
     enum copy copy;
     enum check check;
     bool overruled, separate;
-    uint64_t timeout;
+    uint64_t timeout, patience;
 
     struct element *element;
     struct task *task;
     struct stage *stage;
     GPtrArray *members; /* the function's elements */
-    struct profile profile;
-    bool writes;
+    struct branch *leader;
+    bool leads;
+    struct profile profile; /* with its leaders' */
+    bool writes;            /* it fills in `versions` */
+    struct leash *leash;
     struct process *process;
     struct watch *watch;
     atomic_bool dead;
@@ -71,10 +75,11 @@ struct branch {
 
 struct stage {
     struct element *entry;
-    unsigned window, branch_count, merger_count;
+    unsigned window, branch_count, exit_count, merger_count;
     uint64_t timeout;
-    bool separate; /* some function is a process */
-    struct branch *branches[BRANCHES_MAX];
+    bool separate;                         /* some function is a process */
+    struct branch *branches[BRANCHES_MAX]; /* a follower comes right after its leader */
+    struct branch *exits[BRANCHES_MAX];    /* for each input of the merger */
     struct rte_mbuf **mbufs;
     GPtrArray *next; /* the stages that its packets reach first */
     struct rte_mempool *shared_pools[SHARED_POOLS_MAX];
@@ -107,6 +112,19 @@ INLINE uint64_t cursor_read(const struct cursor *cursor)
 INLINE void cursor_move(struct cursor *cursor, uint64_t to)
 {
     atomic_store_explicit(&cursor->at, to, memory_order_release);
+}
+
+/* How far a function may read. */
+INLINE uint64_t branch_limit(const struct branch *branch)
+{
+    return cursor_read(branch->leader ? branch->leader->done : branch->stage->head);
+}
+
+/* Stores take their lines from other cores one after the other, and these take them all at once. The compiler's own
+ * prefetch asks only for a shared copy, unless it builds for a named CPU. */
+INLINE void prefetch_to_write(const void *address)
+{
+    __asm__("prefetchw %0" : : "m"(*(const char *)address));
 }
 
 INLINE void annotations_copy(struct annotations *to, const struct annotations *from)
@@ -144,6 +162,9 @@ void stage_help_with(struct task *task);
 /* The elements that `from` pushes to, up to but without the next that begins or ends a stage. Those go in `ends`. */
 GPtrArray *stage_follow(struct element *from, GPtrArray *ends);
 
+/* Those that output 0 pushes to, on the way back to `from`. */
+GPtrArray *stage_follow_loop(struct element *from);
+
 /* In `link`: gives the thread all tasks of those elements, so that a function is on one thread. */
 void stage_adopt_tasks(struct router *router, GPtrArray *elements, unsigned thread, bool help);
 
@@ -156,7 +177,7 @@ unsigned stage_credit(const struct stage *stage, unsigned wanted);
 uint64_t stage_held(const struct stage *stage);
 void stage_finish(struct stage *stage);
 
-/* In `link`, from the split. */
+/* In `link`, from the split. Its followers join too. */
 bool branch_join(struct branch *branch, struct stage *stage, struct element **merge, GError **error);
 /* Gives the function what has come, and reports on what it has finished. Returns whether there was any. */
 bool branch_step(struct branch *branch);

@@ -9,7 +9,7 @@ from dp import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 
-from weir.chain import model, policy
+from weir.chain import branches, model, policy
 from weir.chain.layout import Options, lay_out
 from weir.chain.picture import picture
 from weir.chain.profile import obstacle
@@ -76,6 +76,29 @@ def test_micrographs_merge():
     assert any("no rule orders Firewall and B" in note for note in graph.notes)
 
 
+@pytest.mark.parametrize(
+    ("rules", "shape"),
+    [
+        ("Sequence(A, B); Sequence(C, D)", "(A -> B | C -> D)"),
+        ("Sequence(A, B, C); D", "(D | A -> B -> C)"),
+        ("Position(VPN, first); Sequence(A, B); Sequence(C, D)", "VPN -> (A -> B | C -> D)"),
+        ("Sequence(A, B); LB -> C", "(A | LB) -> (B | C)"),  # B must see what LB wrote
+        ("Sequence(A, B); Sequence(A, C); D", "(A | D) -> (B | C)"),
+        ("VPN -> A -> Firewall -> LB", "VPN -> (A | Firewall) -> LB"),
+    ],
+)
+def test_independent_chains_become_branches(rules, shape):
+    [graph] = graphs("".join(f"{name} :: Monitor\n" for name in "ABCD") + rules.replace("; ", "\n"))
+    assert branches.shape(graph.forks) == shape
+
+
+def test_branches_do_not_wait_for_each_other():
+    [layout] = layouts("A :: Monitor\nSequence(Monitor, A)\nSequence(IDS, LB)", cores=2)
+    assert [wait[:2] for wait in layout.graph.waits] == [("Monitor", "A"), ("IDS", "LB")]
+    assert layout.threads == {"Monitor": 0, "A": 0, "IDS": 1, "LB": 1}
+    assert layout.copies == {"IDS": "whole"}
+
+
 @given(st.permutations(OWN), st.sets(st.tuples(st.integers(0, 6), st.integers(0, 6))))
 def test_any_partial_order_is_kept_and_every_stage_is_safe(names, edges):
     orders = [(names[a], names[b]) for a, b in edges if a < b]
@@ -83,7 +106,8 @@ def test_any_partial_order_is_kept_and_every_stage_is_safe(names, edges):
     chain = list(itertools.chain(*graph.stages))
     assert sorted(chain) == sorted(names)
     assert all(chain.index(a) < chain.index(b) for a, b in orders)
-    for a, b in (pair for stage in graph.stages for pair in itertools.combinations(stage, 2)):
+    sides = (two for fork in graph.forks for two in itertools.combinations(fork, 2))
+    for a, b in (sorted(pair, key=chain.index) for two in sides for pair in itertools.product(*two)):
         assert not obstacle(graph.functions[a].profile, graph.functions[b].profile, a, b)
 
 

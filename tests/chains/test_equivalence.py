@@ -1,5 +1,6 @@
 """A compiled graph gives what its chain gives. `make tsan` runs this under ThreadSanitizer."""
 
+import itertools
 import os
 from collections import defaultdict
 
@@ -8,6 +9,7 @@ from chain_kit import captured_traffic, graphs, mixed_traffic, run_chain, run_po
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from weir.chain.branches import shape
 from weir.chain.functions import STAND_INS
 
 pytestmark = pytest.mark.exclusive
@@ -54,15 +56,18 @@ def by_hosts(frames):
     return groups
 
 
-def compare(folder, chain, options):
+def compare(folder, chain, options, rules=None):
+    """Without rules, the policy is the plain chain."""
     (folder / "key").write_text("ab" * 32)
     frames = mixed_traffic() + captured_traffic()
     if "ttl" in chain:  # it would take IPv6 for IPv4, and write into an address
         frames = [frame for frame in frames if b"\x86\xdd" not in frame[12:22]]
     read = [f"{name}.{handler}" for name in chain for handler in FUNCTIONS[name][1]]
-    declarations = [f"{name} :: {FUNCTIONS[name][0]}" for name in chain]
-    expected = run_chain(folder, " -> ".join(declarations), frames, read=read)
-    text = "\n".join([*declarations, " -> ".join(chain)])
+    declarations = {name: f"{name} :: {FUNCTIONS[name][0]}" for name in chain}
+    text = "\n".join([*declarations.values(), rules or " -> ".join(chain)])
+    [graph] = graphs(text)
+    order = itertools.chain(*graph.stages) if rules else chain
+    expected = run_chain(folder, " -> ".join(map(declarations.get, order)), frames, read=read)
     found = run_policy(folder, text, frames, read=read, **options)
 
     if options.get("mergers", 1) == 1:
@@ -73,7 +78,7 @@ def compare(folder, chain, options):
         assert by_hosts(found.frames) == by_hosts(expected.frames)
     for handler in read:
         assert sorted(found.handlers[handler].splitlines()) == sorted(expected.handlers[handler].splitlines()), handler
-    return graphs(text)[0].stages
+    return shape(graph.forks)
 
 
 @settings(max_examples=int(os.environ.get("WEIR_CHAINS", 10)))
@@ -88,7 +93,25 @@ def test_random_chains(tmp_path_factory, chain, options):
     compare(tmp_path_factory.mktemp("chain"), chain, options)
 
 
+@pytest.mark.parametrize(
+    ("branches", "cores"),
+    [
+        ("monitor -> tally | ids -> http", 4),
+        ("monitor | firewall -> nat -> shaper", 4),
+        ("monitor | ips -> vpn", 3),
+        ("monitor | lb -> tally -> encap", 2),
+        ("ids -> lb | monitor -> mirror", 4),
+    ],
+)
+def test_branches_of_several_functions(tmp_path, branches, cores):
+    chains = [branch.split(" -> ") for branch in branches.split(" | ")]
+    rules = " ".join(f"{'Sequence' if chain[1:] else 'Chain'}({', '.join(chain)})" for chain in chains)
+    assert compare(tmp_path, list(itertools.chain(*chains)), {"cores": cores}, rules) == f"({branches})"
+
+
 @pytest.mark.skipif("WEIR_TSAN" in os.environ, reason="ThreadSanitizer does not follow a fork")
 def test_functions_as_processes(tmp_path):
-    stages = compare(tmp_path, ["ids", "nat", "monitor", "firewall"], {"processes": True})
-    assert stages == [["ids", "nat"], ["monitor", "firewall"]]
+    found = compare(tmp_path, ["ids", "nat", "monitor", "firewall"], {"processes": True})
+    assert found == "(ids | nat) -> (monitor | firewall)"
+    found = compare(tmp_path, ["monitor", "nat", "tally"], {"processes": True}, "monitor\nnat -> tally")
+    assert found == "(monitor | nat -> tally)"

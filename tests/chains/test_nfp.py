@@ -1,3 +1,4 @@
+import re
 import shutil
 import signal
 import subprocess
@@ -92,11 +93,47 @@ def test_a_function_that_stalls_costs_counted_drops_and_goes_on(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("rules", "kind", "name"),
+    [
+        ("Hang -> A", "parallel", "hang@runtime"),  # on the thread that serves handlers
+        ("A -> Hang", "parallel", "hang@runtime"),
+        ("A\nSequence(Hang, B)", "parallel", "hang@runtime"),
+        ("Hang -> A", "pipeline", "hang@guard"),
+        ("A -> Hang", "pipeline", "hang@guard"),
+    ],
+)
+def test_a_function_that_keeps_its_thread_costs_counted_drops(tmp_path, monkeypatch, rules, kind, name):
+    """It would spin on its first batch for minutes. The others' patience stays long."""
+    if kind == "pipeline":  # there it owns that batch's buffers, which nobody can safely take from it
+        monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
+    spin = " -> ".join(["SpendCycles(1000000000)"] * 30)
+    text = f"A :: Null\nB :: Null\nHang :: IPFilter(deny dst port 1, allow all) -> {spin}\n{rules}"
+    laid = layouts(text, kind)
+    config = re.sub(rf"({name} :: [^)]*PATIENCE) 100\.0", r"\1 0.2", click.configuration(laid, SOURCE, SINK))
+    found = run(
+        tmp_path, f"{config} DriverManager(pause, read stats)", [udp(dport=1), udp()] * 200, "-j", laid[0].cores
+    )
+    assert found.frames == []
+    drops = sum(map(Counter, found.stats["drops"].values()), Counter())
+    assert drops["function died"] >= 396
+    ledger = found.stats["ledger"]
+    assert ledger["held"] == 0
+    assert ledger["received"] + ledger["created"] == ledger["sent"] + ledger["dropped"]
+
+
+def test_a_slow_sink_is_not_taken_for_a_hung_function(tmp_path):
+    config = f"{SOURCE} -> g :: NFPGuard(PATIENCE 0.2) -> Counter -> [1] g [1] -> SpendCycles(1000000000) -> {SINK}"
+    assert len(run(tmp_path, config, [udp()] * 2).frames) == 2
+
+
+@pytest.mark.parametrize(
     ("branch", "message"),
     [
         ("NFPRuntime(0, COPY none) -> Strip(14) -> m", "needs a COPY"),
         ("NFPRuntime(0, COPY header) -> HTTPParser -> m", "uses the payload"),
         ("NFPRuntime(0) -> t :: Tee -> m; t [1] -> ToDump(x)", "must be pushed to input 0"),
+        ("NFPRuntime(0, COPY none) -> Monitor -> NFPRuntime(0) -> Strip(14) -> m", "needs a COPY"),
+        ("NFPRuntime(0, OVERRULED true) -> Monitor -> NFPRuntime(0) -> m", "shares its branch"),
         ("Monitor -> m", "must go to an NFPRuntime"),
     ],
 )

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from weir.chain.layout import Branch, Layout, Stage
+from weir.chain.branches import shape
+from weir.chain.layout import Branch, Layout, Stage, Step
 from weir.model.errors import BadInput
 
 SINK = "ToDPDKDevice(1)"
@@ -41,10 +42,9 @@ def configuration(layouts: Sequence[Layout], source: str | None = None, sink: st
     if classifies:
         lines.append(f"chain@in -> chain@graph :: IPClassifier({', '.join(each.graph.pattern for each in layouts)});")
     for number, layout in enumerate(layouts):
-        shape = " -> ".join(" | ".join(branch.function for branch in stage.branches) for stage in layout.stages)
         lines += [
             "",
-            f"// {layout.kind}: {shape}",
+            f"// {layout.kind}: {shape(layout.forks)}",
             *_graph(layout, f"chain@graph [{number}]" if classifies else "chain@in"),
         ]
     return "\n".join([*lines, ""])
@@ -52,47 +52,62 @@ def configuration(layouts: Sequence[Layout], source: str | None = None, sink: st
 
 def _graph(layout: Layout, last: str) -> Iterator[str]:
     thread: int | None = 0
+    guard = ""  # around the functions that one thread is running in turn
+
+    def unguarded() -> str:
+        return f"{last} -> [1] {guard} [1]" if guard else last
+
     for number, stage in enumerate(layout.stages, 1):
         if stage.mergers:
             split, merge = (f"{_prefix(layout)}{part}@{number}" for part in ("split", "merge"))
-            yield from _parallel(layout, stage, last, split, merge)
-            last, thread = merge, stage.exit if len(stage.mergers) == 1 else None
+            yield from _parallel(layout, stage, unguarded(), split, merge)
+            last, guard, thread = merge, "", stage.exit if len(stage.mergers) == 1 else None
             continue
-        [branch] = stage.branches
-        # A runtime keeps the task that releases delayed packets on the function's thread.
-        delays = layout.graph.functions[branch.function].profile.delays
-        hands_over = layout.kind != "run-to-completion" and (thread != branch.thread or delays)
-        runtime = [_runtime(layout, branch, _timeout(layout))] if hands_over else []
-        path, end = _function(layout, branch.function)
-        yield f"{' -> '.join([last, *runtime, path])};"
-        last, thread = end, branch.thread
-    yield f"{last} -> chain@out;"
+        [step] = stage.steps
+        path = [last]
+        if layout.kind != "run-to-completion":
+            # A runtime keeps the task that releases delayed packets on the function's thread.
+            if thread != step.thread or stage.branches[0].profile.delays:
+                path, guard = [unguarded(), _runtime(layout, step, _time("TIMEOUT", layout.options.timeout))], ""
+            if not guard:
+                guard = f"{element_name(layout, step.function)}@guard"
+                path.append(f"{guard} :: NFPGuard({''.join(_time('PATIENCE', layout.options.patience))})")
+        elements, last = _function(layout, step.function)
+        yield f"{' -> '.join([*path, elements])};"
+        thread = step.thread
+    yield f"{unguarded()} -> chain@out;"
 
 
 def _parallel(layout: Layout, stage: Stage, last: str, split: str, merge: str) -> Iterator[str]:
-    delays = any(layout.graph.functions[branch.function].profile.delays for branch in stage.branches)
-    window = [f"WINDOW {_DELAYING_WINDOW}"] if delays else []
-    yield f"{last} -> {split} :: NFPSplit({', '.join(window + _timeout(layout))});"
+    window = [f"WINDOW {_DELAYING_WINDOW}"] if any(branch.profile.delays for branch in stage.branches) else []
+    yield f"{last} -> {split} :: NFPSplit({', '.join(window + _time('TIMEOUT', layout.options.timeout))});"
     yield f"{merge} :: NFPMerge({', '.join(map(str, stage.mergers))});"
     for port, branch in enumerate(stage.branches):
+        yield f"{split} [{port}] -> {' -> '.join(_branch(layout, branch))} -> [{port}] {merge};"
+
+
+def _branch(layout: Layout, branch: Branch) -> Iterator[str]:
+    options, thread = layout.options, None
+    for step in branch.steps:
         wishes = {
-            f"COPY {branch.copy}": True,
-            "OVERRULED true": branch.function in layout.graph.overruled,
-            "PROCESS true": layout.options.processes,
-            f"CHECK {layout.options.check}": layout.options.check != "off",
+            f"COPY {branch.copy}": thread is None,
+            "OVERRULED true": step.function in layout.graph.overruled,
+            "PROCESS true": options.processes,
+            f"CHECK {options.check}": options.check != "off",
         }
-        runtime = _runtime(layout, branch, [setting for setting, wanted in wishes.items() if wanted])
-        yield f"{split} [{port}] -> {runtime} -> {_function(layout, branch.function)[0]} -> [{port}] {merge};"
+        if step.thread != thread or options.processes:
+            settings = [setting for setting, wanted in wishes.items() if wanted]
+            yield _runtime(layout, step, settings + _time("PATIENCE", options.patience))
+        yield _function(layout, step.function)[0]
+        thread = step.thread
 
 
-def _timeout(layout: Layout) -> list[str]:
-    return [] if layout.options.timeout is None else [f"TIMEOUT {layout.options.timeout:f}"]
+def _time(keyword: str, seconds: float | None) -> list[str]:
+    return [] if seconds is None else [f"{keyword} {seconds:f}"]
 
 
-def _runtime(layout: Layout, branch: Branch, settings: list[str]) -> str:
-    return (
-        f"{element_name(layout, branch.function)}@runtime :: NFPRuntime({', '.join([str(branch.thread), *settings])})"
-    )
+def _runtime(layout: Layout, step: Step, settings: list[str]) -> str:
+    return f"{element_name(layout, step.function)}@runtime :: NFPRuntime({', '.join([str(step.thread), *settings])})"
 
 
 def _function(layout: Layout, function: str) -> tuple[str, str]:

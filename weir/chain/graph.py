@@ -2,6 +2,7 @@
 
 Functions that Priority rules join form a unit, which is never split. Units that rules connect form a micrograph. Each
 unit then goes into the earliest stage where it is safe beside everything there, which merges the micrographs.
+Last, stages that hold only independent chains are joined.
 """
 
 import itertools
@@ -10,14 +11,13 @@ from typing import Any, Literal, NamedTuple
 
 import networkx as nx
 
-from weir.chain import conflicts, paper, profile
+from weir.chain import branches, conflicts, paper, profile
 from weir.chain.functions import Function
 from weir.chain.policy import Policy, Section
 from weir.model.errors import BadInput
 
 Analysis = Literal["sound", "paper"]
 Unit = tuple[str, ...]
-MAX_WIDTH = 32
 
 
 class Wait(NamedTuple):
@@ -34,6 +34,8 @@ class Graph:
     functions: dict[str, Function]
     stages: list[list[str]]
     """Read from left to right, they are the chain whose result the graph gives."""
+    forks: list[branches.Fork]
+    """How they run: each is one stage, or several that were joined."""
     micrographs: list[list[str]]
     units: list[Unit]
     """Each from the lowest priority to the highest."""
@@ -45,6 +47,7 @@ class Graph:
     def as_json(self) -> dict[str, Any]:
         return {
             "stages": self.stages,
+            "branches": self.forks,
             "analysis": self.analysis,
             "micrographs": self.micrographs,
             "sequential": [wait._asdict() for wait in self.waits],
@@ -76,6 +79,7 @@ class _Compiler:
     def graph(self) -> Graph:
         units = self._units()
         stages = self._stages(units)
+        forks = branches.join(stages, lambda a, b: self.ruled.has_edge(a, b) or bool(self._obstacle(a, b)))
         overruled = self._overruled()
         components = nx.weakly_connected_components(self.everything)
         notes = [f"{winner} alone decides what is dropped, and {name} does not" for name, winner in overruled.items()]
@@ -87,10 +91,11 @@ class _Compiler:
             self.analysis,
             self.functions,
             stages,
+            forks,
             [[name for stage in stages for name in stage if name in component] for component in components],
             [unit for unit in units if len(unit) > 1],
             overruled,
-            self._waits(stages),
+            self._waits(stages, forks),
             [*notes, *self._guesses(stages)],
         )
 
@@ -162,7 +167,7 @@ class _Compiler:
             pairs = itertools.product(itertools.chain(*before), itertools.chain(*after))
             return not any(itertools.starmap(self._obstacle, pairs))
 
-        if sum(map(len, [*stage, unit])) > MAX_WIDTH:
+        if sum(map(len, [*stage, unit])) > branches.MAX_FUNCTIONS:
             return None
         for place in range(len(stage), -1, -1):
             if earlier.intersection(stage[place:]) or not clear([unit], stage[place : place + 1]):
@@ -184,10 +189,11 @@ class _Compiler:
             if name in filters and (winners := sorted(filters & nx.descendants(self.priority, name)))
         }
 
-    def _waits(self, stages: list[list[str]]) -> list[Wait]:
+    def _waits(self, stages: list[list[str]], forks: list[branches.Fork]) -> list[Wait]:
         waits = []
+        beside = {pair for fork in forks for two in itertools.permutations(fork, 2) for pair in itertools.product(*two)}
         for (level, stage), (later, others) in itertools.combinations(enumerate(stages), 2):
-            for a, b in itertools.product(stage, others):
+            for a, b in itertools.filterfalse(beside.__contains__, itertools.product(stage, others)):
                 between = [name for each in stages[level:later] for name in each]
                 blocker = next((name for name in between if self._obstacle(name, b)), None)
                 leader = next(

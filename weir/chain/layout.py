@@ -3,8 +3,11 @@
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import Any, Literal, NamedTuple
 
+from weir.chain.branches import Fork, unjoined
 from weir.chain.graph import Graph
 from weir.chain.profile import Profile, can_write_in_place
 from weir.model.errors import BadInput
@@ -26,12 +29,19 @@ class Options:
     check: Literal["off", "stop", "observe"] = "off"
     timeout: float | None = None
     """Seconds for which a full stage holds its sender up."""
+    patience: float | None = None
+    """Seconds after which a function that keeps its thread is given up."""
+
+
+class Step(NamedTuple):
+    function: str
+    thread: int
 
 
 class Branch(NamedTuple):
-    function: str
-    thread: int
-    copy: Copy = "none"
+    steps: list[Step]
+    copy: Copy
+    profile: Profile
 
 
 class Stage(NamedTuple):
@@ -40,8 +50,12 @@ class Stage(NamedTuple):
     """Their threads. Without any, the one function gets the packets themselves."""
 
     @property
+    def steps(self) -> list[Step]:
+        return [step for branch in self.branches for step in branch.steps]
+
+    @property
     def exit(self) -> int:
-        return self.mergers[0] if self.mergers else self.branches[0].thread
+        return self.mergers[0] if self.mergers else self.steps[0].thread
 
 
 @dataclass(frozen=True)
@@ -52,14 +66,22 @@ class Layout:
     stages: list[Stage]
     cores: int
 
+    @property
+    def threads(self) -> dict[str, int]:
+        return dict(step for stage in self.stages for step in stage.steps)
+
+    @property
+    def copies(self) -> dict[str, Copy]:
+        """By the first function of the branch that gets one."""
+        branches = (branch for stage in self.stages for branch in stage.branches)
+        return {branch.steps[0].function: branch.copy for branch in branches if branch.copy != "none"}
+
+    @property
+    def forks(self) -> list[Fork]:
+        return [[[step.function for step in branch.steps] for branch in stage.branches] for stage in self.stages]
+
     def as_json(self) -> dict[str, Any]:
-        branches = [branch for stage in self.stages for branch in stage.branches]
-        return {
-            "layout": self.kind,
-            "cores": self.cores,
-            "threads": {branch.function: branch.thread for branch in branches},
-            "copies": {branch.function: branch.copy for branch in branches if branch.copy != "none"},
-        }
+        return {"layout": self.kind, "cores": self.cores, "threads": self.threads, "copies": self.copies}
 
 
 def lay_out(graph: Graph, kind: Kind, options: Options, cycles: Mapping[str, float] | None = None) -> Layout:
@@ -67,20 +89,23 @@ def lay_out(graph: Graph, kind: Kind, options: Options, cycles: Mapping[str, flo
     costs = {name: max(cycles[name], 1) if cycles else 1 for name in graph.functions}
     cores = options.cores or (1 if kind == "run-to-completion" else max(len(costs), 1) + options.processes)
     cores = min(cores, MAX_THREADS)
-    groups = graph.stages if kind == "parallel" else _in_sequence(graph)
+    # A checked function needs a copy of its own, so it shares no branch.
+    side_by_side = graph.forks if options.check == "off" else unjoined(graph.stages)
+    groups = side_by_side if kind == "parallel" else unjoined(_in_sequence(graph))
     threads = _threads(groups, kind, cores, options.processes, costs)
     stages = []
     for index, group in enumerate(groups):
-        profiles = [graph.functions[name].profile for name in group]
+        profiles = [reduce(or_, (graph.functions[name].profile for name in names)) for names in group]
         if options.processes and profiles[0].emits:
-            raise BadInput(f"{group[0]} may make packets of its own, which a process cannot hand back")
+            raise BadInput(f"{group[0][0]} may make packets of its own, which a process cannot hand back")
         merged = len(group) > 1 or options.processes or (options.check != "off" and not profiles[0].emits)
         copies: list[Copy] = _copies(profiles, options) if merged else ["none"]
-        branches = [Branch(name, threads[name], copy) for name, copy in zip(group, copies, strict=True)]
+        steps = [[Step(name, threads[name]) for name in names] for names in group]
+        branches = list(map(Branch, steps, copies, profiles))
         # Several mergers interleave flows, which would change what a later function's state comes to hold.
-        later = [graph.functions[name].profile for each in groups[index + 1 :] for name in each]
+        later = [graph.functions[name].profile for name in _names(groups[index + 1 :])]
         count = 1 if any(profile.keeps for profile in later) or kind != "parallel" else options.mergers
-        first = 0 if options.processes else branches[0].thread
+        first = 0 if options.processes else steps[0][-1].thread
         stages.append(Stage(branches, [(first + merger) % cores for merger in range(count)] if merged else []))
     return Layout(graph, kind, options, stages, cores)
 
@@ -92,10 +117,12 @@ def _in_sequence(graph: Graph) -> list[list[str]]:
     return [list(unit) for unit in dict.fromkeys(units.get(name, (name,)) for name in names)]
 
 
-def _threads(
-    groups: list[list[str]], kind: Kind, cores: int, processes: bool, costs: dict[str, float]
-) -> dict[str, int]:
-    names = list(itertools.chain(*groups))
+def _names(groups: list[Fork]) -> list[str]:
+    return [name for group in groups for branch in group for name in branch]
+
+
+def _threads(groups: list[Fork], kind: Kind, cores: int, processes: bool, costs: dict[str, float]) -> dict[str, int]:
+    names = _names(groups)
     if processes:  # the first core splits and merges
         return {name: 1 + index % (cores - 1) if cores > 1 else 0 for index, name in enumerate(names)}
     if kind == "run-to-completion":
@@ -104,12 +131,13 @@ def _threads(
         return {name: index for index, name in enumerate(names)}
     if kind == "pipeline":
         return dict(zip(names, _cut([costs[name] for name in names], cores), strict=True))
-    threads = {}
+    threads: dict[str, int] = {}
     for group in groups:
         loads = [0.0] * cores
-        for name in sorted(group, key=costs.__getitem__, reverse=True):
-            threads[name] = loads.index(min(loads))
-            loads[threads[name]] += costs[name]
+        for branch in sorted(group, key=lambda branch: -sum(map(costs.__getitem__, branch))):
+            thread = loads.index(min(loads))
+            threads |= dict.fromkeys(branch, thread)
+            loads[thread] += sum(map(costs.__getitem__, branch))
     return threads
 
 

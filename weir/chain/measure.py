@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from weir.chain import click, policy
+from weir.chain.branches import unjoined
 from weir.chain.dataplane import Dataplane
 from weir.chain.functions import Catalogue, Function
 from weir.chain.graph import Graph, compile_policy
@@ -54,7 +55,8 @@ class Bench:
 
 def alone(function: Function | None) -> Layout:
     functions = {function.name: function} if function else {}
-    graph = Graph("", "-", "sound", functions, [[name] for name in functions], [], [], {}, [], [])
+    stages = [[name] for name in functions]
+    graph = Graph("", "-", "sound", functions, stages, unjoined(stages), [], [], {}, [], [])
     return lay_out(graph, "run-to-completion", Options())
 
 

@@ -79,8 +79,8 @@ def predict(layout: Layout, costs: Costs, pps: float, burst: int = BATCH) -> Pre
     loads: Counter[int] = Counter()
     for stage in layout.stages:
         here: Counter[int] = Counter()
-        for branch in stage.branches:
-            here[branch.thread] += round(costs.functions[branch.function])
+        for step in stage.steps:
+            here[step.thread] += round(costs.functions[step.function])
         loads.update(here)
         work += max(here.values())
         if stage.mergers:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from weir.chain import branches
 from weir.chain.layout import Layout
 from weir.chain.model import Prediction
 
@@ -27,11 +28,10 @@ def as_json(layouts: Sequence[Layout], rankings: Sequence[Sequence[Prediction]])
 
 def as_text(layout: Layout, ranking: Sequence[Prediction]) -> str:
     graph = layout.graph
-    shape = " -> ".join(stage[0] if len(stage) == 1 else f"({' | '.join(stage)})" for stage in graph.stages)
-    branches = [branch for stage in layout.stages for branch in stage.branches]
+    shape = branches.shape(graph.forks)
     parts = {
         "In sequence": [f"{wait.first}, then {wait.second}: {wait.reason}" for wait in graph.waits],
-        "Copies": [f"{each.function} gets {_COPIES[each.copy]}" for each in branches if each.copy != "none"],
+        "Copies": [f"{name} gets {_COPIES[copy]}" for name, copy in layout.copies.items()],
         "Predicted": [
             f"{each.layout.kind}: {each.mpps:.3g} Mpps, "
             + (f"median latency {each.latency_us:.3g} µs" if each.latency_us < math.inf else "too little for the load")
@@ -39,7 +39,7 @@ def as_text(layout: Layout, ranking: Sequence[Prediction]) -> str:
         ],
         "Notes": graph.notes,
     }
-    threads = ", ".join(f"{branch.function} {branch.thread}" for branch in branches)
+    threads = ", ".join(f"{name} {thread}" for name, thread in layout.threads.items())
     placed = "each runs the whole chain" if layout.kind == "run-to-completion" else threads
     blocks = [
         f"{graph.name} ({graph.pattern}): {shape}" if graph.name else shape,

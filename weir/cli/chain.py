@@ -54,6 +54,10 @@ def compile_(
     header_only: Annotated[bool, typer.Option(help="Copy no payload for a function that does not use it.")] = True,
     mergers: Annotated[int, typer.Option(min=1, max=16, help="For each stage that no stateful function follows.")] = 1,
     processes: Annotated[bool, typer.Option("--processes", help="Run each function in a process.")] = False,
+    patience: Annotated[
+        float | None,
+        typer.Option(min=0, max=86400, metavar="SECONDS", help="Until a hung function is given up: 5, or 0 for never."),
+    ] = None,
     checked: Annotated[bool, typer.Option("--checked", help="Stop at an access that a profile lacks. Slow.")] = False,
     source: Annotated[str | None, typer.Option(metavar="CLICK", help="Gives packets with a marked IP header.")] = None,
     sink: Annotated[str, typer.Option(metavar="CLICK", help="Takes them.")] = "ToDPDKDevice(1)",
@@ -73,7 +77,7 @@ def compile_(
     functions = {name: function for graph in graphs for name, function in graph.functions.items()}
     if layout == "auto":
         cores = cores or len(os.sched_getaffinity(0))
-    options = Options(cores, reuse, header_only, mergers, processes, "stop" if checked else "off")
+    options = Options(cores, reuse, header_only, mergers, processes, "stop" if checked else "off", patience=patience)
     known = measure.read_costs(costs, functions) if costs else None
     if layout == "auto":
         known = known or measure.measure(functions.values(), catalogue, size)
