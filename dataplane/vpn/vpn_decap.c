@@ -20,7 +20,7 @@ enum {
     VPN_DECAP_DUMMY,
     VPN_DECAP_CONGESTED,
 };
-enum { VPN_DECAP_ECN = 3 };
+enum { VPN_DECAP_ECT_1 = 1, VPN_DECAP_CE = 3, VPN_DECAP_ECN = 3 };
 
 /* What is left of a packet as its layers come off. */
 struct vpn_decap_rest {
@@ -144,13 +144,17 @@ INLINE void vpn_decap_prepare(const struct vpn_decap *copy, const struct step *s
             stage->jobs[i].verdict = vpn_decap_esp(self, &stage->jobs[i]);
 }
 
-/* RFC 6040, section 4.2: congestion in the tunnel is passed on, as a loss if the inner packet cannot carry the mark. */
-INLINE bool vpn_decap_mark_congestion(uint8_t *inner)
+/* RFC 6040, section 4.2, for an outer mark of ECT(1) or CE: the more severe of the two marks goes on. An inner packet
+ * that cannot carry a mark is lost to CE. */
+INLINE bool vpn_decap_mark_congestion(uint8_t *inner, uint8_t mark)
 {
-    if (!(traffic_class(inner) & VPN_DECAP_ECN))
-        return false;
+    uint8_t own = traffic_class(inner) & VPN_DECAP_ECN;
+    if (!own)
+        return mark != VPN_DECAP_CE;
+    if (own == VPN_DECAP_CE)
+        return true;
     uint16_t before = load16(inner);
-    inner[1] |= is_ip6(inner) ? VPN_DECAP_ECN << 4 : VPN_DECAP_ECN;
+    inner[1] ^= (own ^ mark) << (is_ip6(inner) ? 4 : 0);
     struct ip_header *ip = (struct ip_header *)inner;
     if (!is_ip6(inner))
         ip->checksum = checksum_replace(ip->checksum, before, load16(inner));
@@ -173,7 +177,8 @@ KERNEL vpn_decap_kernel(const struct vpn_decap *copy, const struct step *step, s
     uint32_t length = whole_ip_length(rest.start, rest.length);
     if (unlikely(!length || rest.protocol != (is_ip6(rest.start) ? PROTO_IP6 : PROTO_IP)))
         return DROP(VPN_DECAP_MALFORMED);
-    if (unlikely((traffic_class(outer) & VPN_DECAP_ECN) == VPN_DECAP_ECN) && !vpn_decap_mark_congestion(rest.start))
+    uint8_t mark = traffic_class(outer) & VPN_DECAP_ECN;
+    if (unlikely(mark & VPN_DECAP_ECT_1) && !vpn_decap_mark_congestion(rest.start, mark))
         return DROP(VPN_DECAP_CONGESTED);
     tunnel_reframe(p, rest.start, length, is_ip6(rest.start));
     tunnel_mark(p);

@@ -5,7 +5,16 @@ import random
 import dp
 import pytest
 from scapy.layers.inet import ICMP, IP, TCP, UDP, IPOption_RR, fragment
-from scapy.layers.inet6 import ICMPv6ND_NA, ICMPv6ND_NS, ICMPv6NDOptSrcLLAddr, ICMPv6TimeExceeded, IPv6
+from scapy.layers.inet6 import (
+    ICMPv6EchoRequest,
+    ICMPv6ND_NA,
+    ICMPv6ND_NS,
+    ICMPv6ND_Redirect,
+    ICMPv6NDOptSrcLLAddr,
+    ICMPv6TimeExceeded,
+    IPv6,
+    IPv6ExtHdrDestOpt,
+)
 from scapy.layers.l2 import ARP, Dot1Q, Ether
 
 A, B = "02:00:00:00:00:0a", "02:00:00:00:00:0b"
@@ -132,3 +141,25 @@ def test_a_bad_summary_line_fails_the_run_and_is_named(tmp_path):
     result = dp.run("FromIPSummaryDump(in) -> Discard", cwd=tmp_path, check=False)
     assert result.returncode == 1
     assert "in:3: ip_src: expected an IP address" in result.stderr
+
+
+def test_icmpv6_errors_are_not_about_errors_redirects_or_groups(tmp_path):
+    ping = IPv6(**ENDS6) / IPv6ExtHdrDestOpt() / ICMPv6EchoRequest()
+    to_group = IPv6(src=ENDS6["src"], dst="ff0e::1") / SEGMENT
+    unanswered = [IPv6(**ENDS6) / IPv6ExtHdrDestOpt() / ICMPv6TimeExceeded(), IPv6(**ENDS6) / ICMPv6ND_Redirect()]
+    for error, answered in {"3, 0": [ping], "2, 0": [ping, to_group], "4, 2": [ping, to_group]}.items():
+        errors = dp.through(tmp_path, f"CheckIP6Header -> ICMP6Error(::9, {error})", [*unanswered, ping, to_group])
+        assert [frame[48:] for frame in errors.frames] == list(map(bytes, answered))
+
+
+def test_only_valid_neighbour_solicitations_are_answered(tmp_path):
+    asking, option = ICMPv6ND_NS(tgt=ENDS6["dst"]), ICMPv6NDOptSrcLLAddr(lladdr=A)
+    testing = LINK / IPv6(src="::", dst="ff02::1:ff00:2") / asking
+    invalid = [
+        testing / option,
+        LINK / IPv6(src="::", dst=ENDS6["dst"]) / asking,
+        LINK / IPv6(**ENDS6) / ICMPv6ND_NS(tgt="ff02::1"),
+        LINK / IPv6(**ENDS6, hlim=254) / asking,
+    ]
+    answers = dp.through(tmp_path, f"IP6NDAdvertiser(::/0 {B})", [*invalid, testing]).frames
+    assert [(Ether(frame)[IPv6].dst, Ether(frame)[ICMPv6ND_NA].S) for frame in answers] == [("ff02::1", 0)]

@@ -115,9 +115,19 @@ def test_replayed_altered_and_cut_packets_are_dropped(tmp_path, protocol):
 
 def test_congestion_in_the_tunnel_reaches_the_inner_packet(tmp_path):
     peer = Peer(tmp_path)
-    capable, incapable, marked = (bytes(IP(src="10.0.0.1", dst="10.0.0.2", tos=tos) / UDP()) for tos in (2, 0, 3))
-    sealed = [peer.seal(capable, 1), peer.seal(incapable, 2)]
-    assert peer.receive([packet[:1] + b"\3" + packet[2:] for packet in sealed]) == [framed(marked)]
+    # RFC 6040, figure 4: for each inner mark, the result under the outer marks 0 to 3. None is a drop.
+    table = {0: [0, 0, 0, None], 1: [1, 1, 1, 3], 2: [2, 1, 2, 3], 3: [3, 3, 3, 3]}
+    arriving, expected = [], []
+    for make in (
+        lambda mark: bytes(IP(src="10.0.0.1", dst="10.0.0.2", tos=0xB8 | mark) / UDP()),
+        lambda mark: bytes(IPv6(src="fd00::1", dst="fd00::2", tc=0xB8 | mark, fl=0xFFFFF) / UDP()),
+    ):
+        for inner, results in table.items():
+            for outer, result in enumerate(results):
+                sealed = peer.seal(make(inner), len(arriving) + 1)
+                arriving.append(sealed[:1] + bytes([outer]) + sealed[2:])
+                expected += [] if result is None else [framed(make(result))]
+    assert peer.receive(arriving) == expected
 
 
 def test_sequence_numbers_never_wrap(tmp_path):

@@ -1,6 +1,21 @@
 #include "elements/ip6/icmp6.h"
 
 #include "engine/element.h"
+#include "flow/key.h"
+
+enum { ICMP6_PARAMETER_PROBLEM = 4, ICMP6_UNKNOWN_OPTION = 2, ICMP6_REDIRECT = 137 };
+
+/* What RFC 4861 asks of the addresses, in sections 7.1.1 and 7.1.2. */
+static bool addresses_fit(const struct nd_frame *frame, bool has_option)
+{
+    static const uint8_t solicited_node[13] = {0xff, 2, [11] = 1, 0xff};
+    if (frame->target.bytes[0] == 0xff)
+        return false;
+    if (frame->type == ICMP6_ADVERTISEMENT)
+        return frame->ip6.dst.bytes[0] != 0xff || !(frame->flags & ND_SOLICITED);
+    return !ip6_is_unspecified(&frame->ip6.src) ||
+           (!has_option && !memcmp(frame->ip6.dst.bytes, solicited_node, sizeof solicited_node));
+}
 
 const struct nd_frame *nd_parse(struct packet p, uint8_t type, uint8_t wanted, struct ether_address *ether)
 {
@@ -10,17 +25,20 @@ const struct nd_frame *nd_parse(struct packet p, uint8_t type, uint8_t wanted, s
         return NULL;
     packet_mark_network(&p, &frame->ip6, sizeof frame->ip6);
     struct transport_segment segment = transport_segment(&p, PROTO_ICMP6);
-    if (!segment.data || transport_segment_checksum(segment))
+    size_t at = offsetof(struct nd_frame, option) - offsetof(struct nd_frame, type);
+    if (!segment.data || segment.length < at || transport_segment_checksum(segment))
         return NULL;
     *ether = frame->eth.src;
-    for (const uint8_t *option = p.data + offsetof(struct nd_frame, option);
-         option + 8 <= segment.data + segment.length; option += 8 * option[1]) {
-        if (!option[1])
+    bool has_option = false;
+    for (; at + 8 <= segment.length; at += 8UL * segment.data[at + 1]) {
+        if (!segment.data[at + 1])
             return NULL;
-        if (option[0] == wanted)
-            memcpy(ether, option + 2, sizeof *ether);
+        if (segment.data[at] == wanted) {
+            memcpy(ether, segment.data + at + 2, sizeof *ether);
+            has_option = true;
+        }
     }
-    return frame;
+    return addresses_fit(frame, has_option) ? frame : NULL;
 }
 
 struct rte_mbuf *nd_packet(struct nd_frame frame)
@@ -49,13 +67,25 @@ struct icmp6_error {
     uint32_t mtu;
 };
 
-/* RFC 4443, section 2.4. */
+/* Extension headers may come before the message. */
+static bool is_error_or_redirect(const struct packet *p)
+{
+    struct flow_key key;
+    struct flow_layout layout = flow_key_parse(p->network, packet_left(p, p->network), &key);
+    if (key.protocol != PROTO_ICMP6 || layout.kind == FLOW_FRAGMENT || layout.transport >= layout.length)
+        return false;
+    return p->network[layout.transport] < ICMP6_FIRST_INFORMATION || p->network[layout.transport] == ICMP6_REDIRECT;
+}
+
+/* RFC 4443, section 2.4 (e). Of the two errors that may answer a group, an unknown option's depends on the option,
+ * which is for the element before this one to judge. */
 static bool may_answer(const struct icmp6_error *self, const struct packet *p, const struct ip6_header *ip6)
 {
-    const uint8_t *type = ip6->next == PROTO_ICMP6 ? packet_network(p, sizeof *ip6 + 1) : NULL;
+    bool for_groups =
+        self->type == ICMP6_TOO_BIG || (self->type == ICMP6_PARAMETER_PROBLEM && self->code == ICMP6_UNKNOWN_OPTION);
     bool to_group = ip6->dst.bytes[0] == 0xff || p->kind == FOR_BROADCAST || p->kind == FOR_MULTICAST;
-    return !(type && type[sizeof *ip6] < ICMP6_FIRST_INFORMATION) && (!to_group || self->type == ICMP6_TOO_BIG) &&
-           ip6->src.bytes[0] != 0xff && !ip6_is_unspecified(&ip6->src);
+    return !is_error_or_redirect(p) && (!to_group || for_groups) && ip6->src.bytes[0] != 0xff &&
+           !ip6_is_unspecified(&ip6->src);
 }
 
 static struct rte_mbuf *make_error(const struct icmp6_error *self, const struct packet *cause)
@@ -93,7 +123,7 @@ static void push(struct element *element, unsigned port, struct rte_mbuf **mbufs
     }
 }
 
-ELEMENT(icmp6_error, "ICMP6Error", .help = "Replaces each packet by an ICMPv6 error about it, unless RFC 4443 forbids one.",
+ELEMENT(icmp6_error, "ICMP6Error", .help = "Replaces each packet by an ICMPv6 error about it, unless RFC 4443 forbids one. The limit on their rate, which it also asks for, is left to the configuration.",
         ARGS(ARG(icmp6_error, src, "ADDR", arg_ip6, REQUIRED | WRITABLE, NULL, "The error's source."),
              ARG(icmp6_error, type, "TYPE", arg_unsigned, REQUIRED, NULL, "1 unreachable, 2 too big, 3 time exceeded, 4 parameter problem.", .min = 1, .max = 4),
              ARG(icmp6_error, code, "CODE", arg_unsigned, POSITIONAL, "0", "The code."),
