@@ -10,8 +10,8 @@ factors:
 variables:
   both_ways: true
 
-# The RFC asks for one search, and for 20 latency trials. `--set repeats=20` takes those, and the rest once.
-repeats: 1
+# The RFC asks for 20 latency trials, and for the rest once.
+repeats: 20
 
 dut: click/router-both-ways.click
 
@@ -24,7 +24,7 @@ drain: 2s
 rest: 5s
 
 measures:
-  throughput:
+  throughput: {repeats: 1}
   latency: {duration: 120s, loads: 100%, of: throughput}
   frame_loss: {repeats: 1}
   back_to_back: {repeats: 1, of: throughput}
@@ -32,5 +32,13 @@ measures:
 figures:
   - {name: throughput, kind: throughput, title: Throughput (section 26.1)., metric: throughput_mpps, x: size}
   - {name: latency, kind: line, title: Latency at the throughput rate (section 26.2)., metric: [latency_mean_us, latency_p99_us], measure: latency, x: size}
-  - {name: frame-loss, kind: line, title: Frame loss rate (section 26.3)., metric: loss_percent, measure: frame_loss, x: offered_mpps, series: size}
+  - name: frame-loss
+    kind: line
+    title: Frame loss rate (section 26.3).
+    metric: loss_percent
+    measure: frame_loss
+    x: load
+    series: size
+    x_range: [0, 100]
+    y_range: [0, 100]
   - {name: back-to-back, kind: line, title: Back-to-back frames (RFC 9004)., metric: [burst_frames, corrected_buffer_us], x: size}

@@ -1,6 +1,7 @@
 """Lines: a metric against a factor or another metric, and the kinds that add a reference to that."""
 
 import math
+import re
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -9,6 +10,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.transforms import Affine2D
 
 from weir.analysis import text
 from weir.analysis.estimates import WIRE_OVERHEAD, Estimate, case_key
@@ -22,6 +24,7 @@ from weir.model.run import Level
 from weir.model.run_folder import RunError
 
 Place = Callable[[Estimate], float]
+SIGN_INCHES = 0.1
 
 
 def draw_throughput(run: Run, spec: Figure) -> layout.Drawing:
@@ -62,8 +65,10 @@ def draw_line(run: Run, spec: Figure) -> layout.Drawing:
     panels = layout.arrange(spec, estimates, [along])
     series = layout.series_names(panels)
     levels = [] if against_metric else layout.levels_of(run, spec.x, estimates)
-    categories = spec.kind == "throughput" or any(isinstance(level, str | bool) for level in levels)
-    place = _metric_place(run, spec.x, estimates) if against_metric else _level_place(spec.x, levels, categories)
+    shares = bool(levels) and all(re.fullmatch(r"\d+(\.\d+)?%", str(level)) for level in levels)
+    categories = spec.kind == "throughput" or (not shares and any(isinstance(level, str | bool) for level in levels))
+    places = {level: float(rank if categories else str(level).removesuffix("%")) for rank, level in enumerate(levels)}
+    place = _metric_place(run, spec.x, estimates) if against_metric else _level_place(spec.x, places)
     handles: dict[str, Artist] = {name: handle(look(index)) for index, name in enumerate(series) if name}
     with canvas(len(panels), spec.width) as (figure, all_axes):
         for axes, panel in zip(all_axes, panels, strict=True):
@@ -77,8 +82,10 @@ def draw_line(run: Run, spec: Figure) -> layout.Drawing:
             if categories:
                 layout.category_ticks(axes, levels)
             else:
-                _scale_x(axes, [float(level) for level in levels], spec.log_x)
-            x_label = spec.x_label or (run.title(spec.x) if against_metric else spec.x)
+                _scale_x(axes, [] if spec.x_range else list(places.values()), spec.log_x)
+            axes.set(xlim=spec.x_range or axes.get_xlim(), ylim=spec.y_range or axes.get_ylim())
+            _mark_bounds(axes, panel.estimates, place)
+            x_label = spec.x_label or (run.title(spec.x) if against_metric else spec.x + " (%)" * shares)
             layout.name_axes(axes, panel.title, x_label, layout.metric_label(run, spec, panel.metric))
         if any(each.modelled for each in estimates):
             handles["modelled"] = Line2D([], [], color=GREY, marker="o", markerfacecolor="white", linestyle=":")
@@ -95,8 +102,7 @@ def handle(style: Look, marker: bool = True) -> Line2D:
         return Line2D([], [], color=style.colour, marker=style.marker if marker else "", linestyle=style.dashes)
 
 
-def _level_place(factor: str, levels: list[Level], categories: bool) -> Place:
-    places = {level: float(rank if categories else level) for rank, level in enumerate(levels)}
+def _level_place(factor: str, places: dict[Level, float]) -> Place:
     return lambda each: places[each.factors[factor]]
 
 
@@ -124,12 +130,18 @@ def _draw(axes: Axes, line: list[Estimate], place: Place, style: Look) -> None:
         axes.plot(xs, values[0], color=style.colour, marker=style.marker, linestyle=style.dashes, markevery=every)
         errors = np.abs(values[1:] - values[0])
         axes.errorbar(xs, values[0], errors, fmt="none", ecolor=style.colour, elinewidth=0.6, capsize=1.5)
-    for each in line:
-        if each.bound:
-            sign = text.BOUND_SIGNS[each.bound]
-            axes.annotate(
-                sign, (place(each), np.fmax(each.value, each.high)), (0, 3), textcoords="offset points", ha="center"
-            )
+
+
+def _mark_bounds(axes: Axes, estimates: list[Estimate], place: Place) -> None:
+    """Points too close for a sign each share the one above the highest, which has both signs if they differ."""
+    inches = axes.transScale + axes.transLimits + Affine2D().scale(*layout.room(axes))
+    points = [((place(each), np.fmax(each.value, each.high)), each.bound) for each in estimates if each.bound]
+    marks: dict[tuple[float, float], set[str]] = {}
+    for point, bound in sorted(points, key=lambda pair: -pair[0][1]):
+        close = (top for top in marks if max(abs(inches.transform(top) - inches.transform(point))) < SIGN_INCHES)
+        marks.setdefault(next(close, point), set()).add(text.BOUND_SIGNS[bound])
+    for point, signs in marks.items():
+        axes.annotate("".join(sorted(signs)), point, (0, 3), textcoords="offset points", ha="center")
 
 
 def _scale_x(axes: Axes, levels: list[float], log: bool | None) -> None:

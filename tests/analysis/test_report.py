@@ -162,3 +162,21 @@ def test_a_coarse_export_keeps_latencies_to_a_percent(tmp_path):
     coarse, fine = (weir.load(tmp_path / name).summary for name in ("coarse", "fine"))
     assert coarse.latency_p99_us.dropna().tolist() == pytest.approx(fine.latency_p99_us.dropna().tolist(), rel=0.01)
     assert coarse.mpps.equals(fine.mpps)
+
+
+def test_bounds_that_coincide_share_one_sign(tmp_path):
+    rates = {"a": 10, "b": 10.02, "c": 5}
+    records = [
+        trial(mpps, factors={"engine": engine, "size": size}, bound="lower")
+        for engine, mpps in rates.items()
+        for size in (64, 128)
+    ]
+    run = weir.load(write_run(tmp_path, records, {"engine": list(rates), "size": [64, 128]}))
+    [axes] = run.plot(kind="line", x="size").figure.axes
+    assert sorted(mark.xy for mark in axes.texts) == [(64, 5), (64, 10.02), (128, 5), (128, 10.02)]
+
+
+def test_loads_in_percent_make_a_numeric_axis(tmp_path):
+    records = [trial(1, factors={"load": load}) for load in ("100%", "90%", "12.5%")]
+    [axes] = weir.load(write_run(tmp_path, records)).plot(kind="line", x="load", x_range=(0, 100)).figure.axes
+    assert (list(axes.lines[0].get_xdata()), axes.get_xlim()) == ([12.5, 90, 100], (0, 100))

@@ -1,18 +1,24 @@
 """Measures against a device whose capacity, buffer and loss are known, in virtual time."""
 
 import random
+import re
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
 from weir.generators import Counts, Load
-from weir.loop import measures, validity
+from weir.loop import measures, stage, validity
 from weir.loop.bench import Bench
+from weir.loop.blocks import Blocks
 from weir.loop.departures import departures
 from weir.loop.journal import Journal
 from weir.loop.rig import Rig
 from weir.model.errors import TestbedError
+from weir.model.install import SCENARIOS
+from weir.model.plan import load_plan
 from weir.model.run import Manifest, Trial
 from weir.model.run_folder import RunFolder
 
@@ -125,6 +131,7 @@ def test_a_result_at_the_ceiling_is_a_lower_bound(measure):
     [
         ({}, 99, None),
         ({}, 68, "lower"),
+        ({"generator_missed": 1_000_000}, 99, "lower"),
         ({"dut.received": 20_000_000}, 99, "lower"),  # a firewall
         ({"dut.received": 20_000_000, "dut.overloaded": 15_000_000}, 30, None),  # a shaper
     ],
@@ -162,6 +169,44 @@ def test_frame_loss_steps_down_until_two_trials_lose_nothing(measure):
     trials = [t for t in measure("frame_loss", Fluid(10e6), line_bps=10e9).trials() if t.purpose == "sample"]
     assert [trial.factors["load"] for trial in trials] == ["100%", "90%", "80%", "70%", "60%", "50%"]
     assert 1 - trials[0].received / trials[0].offered == pytest.approx(1 - 10 / 14.881, abs=0.001)
+
+
+def test_frame_loss_is_labelled_by_the_line_rate_that_the_generator_cannot_reach(measure):
+    folder = measure("frame_loss", Fluid(2e6, fastest=4e6), line_bps=10e9)
+    trials = [trial for trial in folder.trials() if trial.purpose == "sample"]
+    assert [trial.factors["load"] for trial in trials] == ["25%", "20%", "15%", "10%", "5%"]
+    assert trials[0].intended_pps == pytest.approx(14.881e6 / 4, rel=1e-4)
+    assert "only 25.5% of the line rate" in folder.outcomes()[0].reason
+
+
+def test_a_device_that_forwards_nothing_has_an_upper_bound(measure):
+    assert results(measure("throughput", Fluid(capacity=0, buffer=0)))["throughput_mpps"] == (0.01, "upper")
+
+
+def test_the_whole_rfc_2544_scenario_keeps_to_the_rfc(tmp_path, monkeypatch):
+    pauses, device = [], Fluid(10e6, buffer=2000, fastest=40e6)
+    monkeypatch.setattr("time.sleep", pauses.append)
+    monkeypatch.setattr("os.fsync", lambda descriptor: None)
+    monkeypatch.setattr(stage, "running", lambda case, testbed: nullcontext(Rig(case.setup, device, {})))
+    plan = load_plan(SCENARIOS / "rfc2544.yml", tmp_path / "scratch")
+    folder = RunFolder.create(tmp_path / "run", Manifest(name="s", testbed="lab"))
+    lab = SimpleNamespace(hosts={}, kind=lambda case: "lab", line_rate=lambda case: 10e9)
+    Blocks(plan, [Mock(case=plan.cases[0], key="key", skipped=None)], lab, Journal(folder), Mock()).run()
+
+    assert min(pauses) >= 5
+    assert device.load.drain_s >= 2
+    throughput, bursts = folder.outcomes()
+    timed = [trial for trial in folder.trials() if trial.measure == "latency"]
+    assert [(trial.duration_s, trial.valid) for trial in timed] == [(120, True)] * 20
+    assert [trial.intended_pps for trial in timed] == [pytest.approx(throughput.metrics["throughput_mpps"] * 1e6)] * 20
+    lossy = [trial for trial in folder.trials() if trial.measure == "frame_loss" and trial.purpose == "sample"]
+    assert [(trial.factors["load"], trial.duration_s) for trial in lossy] == [
+        (f"{n}%", 60) for n in range(100, 10, -10)
+    ]
+    assert len(bursts.details["lengths"]) == 50
+    assert bursts.metrics["corrected_buffer_us"] * 2 * 14.881 == pytest.approx(2000, rel=0.02)
+    listed = departures([case.setup for case in plan.cases], "lab", True, plan.sweep.repeats)
+    assert not re.search(r"lasted|fewer|shorter|not measured.*bytes|9004|one direction", " ".join(listed))
 
 
 def test_back_to_back_finds_the_buffer(measure):

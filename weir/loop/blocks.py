@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from weir.agent import HostLost
 from weir.generators import Load
 from weir.loop import measures, stage
-from weir.loop.bench import PROBE_S, Bench, received_pps
+from weir.loop.bench import PROBE_S, Bench, Rate, received_pps
 from weir.loop.journal import Journal
 from weir.loop.observers import Observer
 from weir.loop.preflight import Job
@@ -19,6 +19,7 @@ from weir.loop.rig import Rig
 from weir.loop.status import Progress
 from weir.model.duration import measures_of, repeat_seconds
 from weir.model.errors import TestbedError
+from weir.model.measure import Search
 from weir.model.plan import Case, Plan
 from weir.model.role import GENERATOR
 from weir.model.run import Outcome
@@ -43,6 +44,7 @@ class Blocks:
     errors: list[str] = field(default_factory=list)
     _failures: Counter[int] = field(default_factory=Counter)
     _ceilings: dict[str, float | None] = field(default_factory=dict)
+    _rates: dict[int, dict[str, Rate]] = field(default_factory=dict)
 
     def run(self) -> None:
         sweep = self.plan.sweep
@@ -80,7 +82,11 @@ class Blocks:
         return ran
 
     def _repeat(self, job: Job, repeat: int) -> None:
-        case = job.case
+        case, taken = job.case, measures_of(job.case.setup, repeat)
+        # A search that only the first repeats make still sets the loads of the later ones.
+        over = [each for name, each in case.setup.measures.items() if isinstance(each, Search) and name not in taken]
+        earlier = self._rates.get(id(job), {})
+        self._rates[id(job)] = {goal: earlier[goal] for search in over for goal in search.goals if goal in earlier}
         bench = Bench(
             case.setup,
             case.levels,
@@ -90,11 +96,12 @@ class Blocks:
             start=lambda: self._observed(case, repeat),
             from_memory=self.testbed.kind(case) == "replay",
             line_bps=self.testbed.line_rate(case),
+            rates=self._rates[id(job)],
             on_trial=lambda trial: self.progress.advance(trial.duration_s + case.setup.drain + case.setup.rest),
         )
         try:
             bench.ceiling_pps = self._ceiling(job, repeat)
-            for name, measure in measures_of(case.setup, repeat).items():
+            for name, measure in taken.items():
                 measures.take(bench, name, measure)
             self._failures[id(job)] = 0
         except TestbedError as error:

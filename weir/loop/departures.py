@@ -27,7 +27,11 @@ def _of_setups(setups: Sequence[Setup], testbed: str, line_rate_known: bool) -> 
         yield "2544 section 14: traffic ran in one direction only."
     if any(setup.drain < 2 or setup.rest < 5 for setup in setups):
         yield "2544 section 23: the waits after a trial are shorter than 2 s for late frames and 5 s for the device."
-    yield "2544 sections 11 and 23: no routing updates, learning frames, broadcasts or management queries were sent."
+    flows = {setup.traffic.flows for setup in setups}
+    if min(flows) > 1 or max(flows) < 256:
+        yield "2544 section 12: the tests were not run both with one pair of addresses and with 256 networks."
+    yield "2544 section 10: the lengths of the frames that came back were not checked."
+    yield "2544 sections 11, 13 and 23: no routing updates, learning frames, broadcasts or management frames were sent."
     yield "2544 sections 26.5 and 26.6: system recovery and reset were not measured."
 
 
@@ -41,6 +45,10 @@ def _of(measure: object, repeats: int) -> Iterator[str]:
                     yield "2544 section 26.1: a throughput goal tolerates loss."
         case Latency():
             yield "2544 section 26.2: latency is a distribution over many frames, and not that of one tagged frame."
+            yield (
+                "2544 section 26.2: latency follows neither definition of RFC 1242. It is taken by the tester's clock, "
+                "and so includes the links and, unless NICs stamp the frames, the tester's own queues."
+            )
             if measure.duration < 120 or min(repeats, measure.repeats or repeats) < 20:
                 yield "2544 section 26.2: latency was taken in fewer than 20 trials of 120 s."
         case FrameLoss():
@@ -55,5 +63,5 @@ def _of(measure: object, repeats: int) -> Iterator[str]:
                 yield f"9004 section 6.2: bursts were limited to {measure.longest:g} s, and not 30 s."
             if measure.searches < 50:
                 yield f"2544 section 26.4: the burst length is the mean of {measure.searches} searches, and not of 50."
-            if measure.width:
-                yield f"9004 section 6.2: the burst length was searched to {measure.width:.0%}, and not to one frame."
+            if measure.of == "capacity":
+                yield "9004 section 6.4: the buffer time is corrected by the rate under a flood, and not by throughput."

@@ -44,7 +44,7 @@ def measure_seconds(measure: Measure, pause: float) -> float:
         case FrameLoss():
             return each * math.ceil(0.5 / measure.step)
         case BackToBack():
-            return max(measure.duration, pause) * measure.searches * 10
+            return max(measure.duration, pause) * measure.searches * 12
         case Soak():
             return measure.duration + pause * math.ceil(measure.duration / measure.interval)
     return each

@@ -39,6 +39,8 @@ class Figure(BaseModel):
     values: bool | None = Field(None, description="Prints each bar's value; by default where there is room.")
     log_x: bool | None = None
     log_y: bool | None = None
+    x_range: tuple[float, float] | None = Field(None, description="The ends of a line figure's horizontal axis.")
+    y_range: tuple[float, float] | None = Field(None, description="The ends of its vertical axis.")
     x_label: str | None = None
     y_label: str | None = None
     link_gbps: float | None = Field(None, gt=0, description="Draws the line rate of this link; by default the run's.")
@@ -52,6 +54,10 @@ class Figure(BaseModel):
             raise ValueError("`y` is the second factor of a heat map, which needs it; `metric` says what is drawn")
         if self.stacked and self.kind != "bars":
             raise ValueError("only bars can be stacked")
+        if (self.x_range or self.y_range) and self.kind not in ("line", "throughput", "scaling", "load"):
+            raise ValueError(f"a {self.kind} figure chooses its own ranges")
+        if any(ends and not ends[0] < ends[1] for ends in (self.x_range, self.y_range)):
+            raise ValueError("a range goes from its lower end to its higher one")
         return self
 
     def factor_names(self) -> list[str]:

@@ -10,13 +10,20 @@ from weir.model.run import Trial
 
 FIRST_BURST = 256
 TRIES = 3
+FEWEST_LOADS = 4
 
 
 def frame_loss(bench: Bench, measure: FrameLoss) -> None:
-    top, clean = bench.top_pps(), 0
-    for step in range(math.ceil(round(1 / measure.step, 6))):
-        share = 1 - step * measure.step
-        trial = bench.trial(Load(measure.duration, top * share), level=f"{share * 100:.4g}%")
+    """Loads are shares of the line rate if that is known, and otherwise of what the generator can offer."""
+    top = bench.top_pps()
+    full, step, clean = bench.line_pps() or top, measure.step, 0
+    if top < full:
+        bench.report(status="skipped", reason=f"the generator can offer only {100 * top / full:.3g}% of the line rate")
+        while top / full < FEWEST_LOADS * step:
+            step /= 2
+    for number in range(math.ceil(round((1 - top / full) / step, 6)), math.ceil(round(1 / step, 6))):
+        share = 1 - number * step
+        trial = bench.trial(Load(measure.duration, full * share), level=f"{share * 100:.4g}%")
         clean = clean + 1 if trial.valid and not loss(trial) else 0
         if clean == 2:
             return
@@ -38,7 +45,7 @@ def back_to_back(bench: Bench, measure: BackToBack) -> None:
     lengths, spoilt = list[int](), None
     for _ in range(measure.searches):
         good, bad = 0, longest + 1
-        frames = min(lengths[-1] if lengths and lengths[-1] else FIRST_BURST, longest)
+        frames = min(FIRST_BURST, longest)  # section 6.3 wants the searches independent, so none starts from the last
         while bad - good > max(1, measure.width * good):
             trial = burst(frames)
             good, bad = (frames, bad) if trial.valid and not loss(trial) else (good, frames)
@@ -50,13 +57,18 @@ def back_to_back(bench: Bench, measure: BackToBack) -> None:
             break
     mean = statistics.fmean(lengths)
     metrics = {"burst_frames": mean, "implied_buffer_us": 1e6 * mean / top}
+    if len(lengths) > 1:
+        spread = {"min": min(lengths), "max": max(lengths), "deviation": statistics.pstdev(lengths)}
+        metrics |= {f"burst_frames_{name}": value for name, value in spread.items()}
     if longest not in lengths:
         # Section 6.4: the device forwards while the burst arrives, so only the rest was ever in its buffer.
         drained = bench.rates.get(measure.of) or bench.rate("capacity")
         metrics["corrected_buffer_us"] = metrics["implied_buffer_us"] * max(0.0, 1 - drained.pps / top)
+    precision = f"{measure.width * 100:g}%" if measure.width else "one frame"
     bench.report(
         metrics=metrics,
         bound="lower" if spoilt else None,
         reason=spoilt,
+        goal=f"the mean of {len(lengths)} searches, each to {precision}",
         details={"burst_pps": top, "lengths": lengths, "deviation": statistics.pstdev(lengths)},
     )
