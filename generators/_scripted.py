@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from hdrh.histogram import HdrHistogram
 
-from weir.generators.base import LINK_WAIT_S, Counts, Generator, Load
+from weir.generators.base import LINK_WAIT_S, Counts, Generator, Load, own_loss
 from weir.model.errors import TestbedError
 from weir.model.run import Latency, Timeline
 from weir.model.traffic import Traffic
@@ -109,7 +109,6 @@ class Scripted(Generator):
     def finish(self) -> Counts:
         load = self._load
         result = self._result(self._number, load.duration_s * (1 + LATE) + load.drain_s + GRACE_S)
-        missed = result["counters"]["generator_missed"]
         return Counts(
             offered=result["offered"],
             received=result["received"],
@@ -119,7 +118,7 @@ class Scripted(Generator):
             timeline=_timeline(result["timeline"], load.timeline_s) if load.timeline_s else None,
             counters=result["counters"],
             details=self._details | {"pacing": result["pacing"]},
-            invalid=f"{self.tool} itself dropped {missed} frames that came back" if missed and load.pps else None,
+            invalid=own_loss(result["counters"], load) or _untimed(result),
         )
 
     def close(self) -> None:
@@ -143,6 +142,13 @@ class Scripted(Generator):
         if "error" in result:
             raise TestbedError(f"{self.tool} on {host.name}: {result['error'].replace(self._prefix + '.', '')}")
         return result
+
+
+def _untimed(result: Mapping[str, Any]) -> str | None:
+    latency = result.get("latency", {})
+    if latency.get("clock") == "nic" and result["received"] and not latency["values"]:
+        return "the NICs' clocks timed no probe; set weir_nic_timestamps: false for the generator's host"
+    return None
 
 
 def _latency(values: list[list[int]], lost: int, clock: str) -> Latency:

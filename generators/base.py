@@ -1,7 +1,7 @@
 """What the trial loop asks of a generator, and what it gets back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -10,6 +10,11 @@ from weir.model.run import Latency, Timeline
 from weir.model.traffic import Traffic
 
 LINK_WAIT_S = 15
+"""A NIC can take several seconds to bring its link up once DPDK has started it."""
+MISSED = "generator_missed"
+"""The counter of frames that came back, and found the generator's ring full."""
+UNSENT = "generator_unsent"
+"""The counter of frames that count as offered, but that the generator's NIC did not take."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,17 @@ class Counts:
     details: dict[str, Any] = field(default_factory=dict)
     invalid: str | None = None
     """Why these counts must not be used, for causes that only the generator can see."""
+
+
+def own_loss(counters: Mapping[str, int], load: Load) -> str | None:
+    """Why frames that the generator itself lost spoil a load. Under a flood they only make the rate a lower bound."""
+    if not load.pps and not load.packets:
+        return None
+    if unsent := counters.get(UNSENT):
+        return f"the generator's own port did not take {unsent:,} frames"
+    if missed := counters.get(MISSED):
+        return f"the generator itself dropped {missed:,} frames that came back"
+    return None
 
 
 class Generator(ABC):

@@ -9,14 +9,15 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from weir.generators._scripted import Scripted, lua
-from weir.model.traffic import FCS_BYTES, TAG_BYTES, Traffic, port_range
+from weir.model.traffic import ETHERNET_BYTES, FCS_BYTES, TAG_BYTES, Traffic, port_range
 
 if TYPE_CHECKING:
     from weir.agent import Port, Process
 
 MOST_FLOWS = 1_000_000
 MEMORY_MB = 512
-ETHERNET_BYTES = 14
+HIGHEST_CPU = 126
+"""Its lcores have their CPUs' numbers, it adds one above them, and its DPDK has 128."""
 PTP_PORT = 319
 PTP_SYNC = bytes([0, 2, 0, 44]) + bytes(40)
 
@@ -59,6 +60,11 @@ class Moongen(Scripted):
         if traffic.flows > MOST_FLOWS:
             reasons.append(f"it sends at most {MOST_FLOWS} flows")
         return reasons
+
+    def missing(self) -> str | None:
+        if (cpu := (self.site.cpus or self.site.host.cpus)[0]) > HIGHEST_CPU:
+            return f"MoonGen cannot run on CPU {cpu}; give {self.site.host.name} weir_cpus up to {HIGHEST_CPU}"
+        return super().missing()
 
     def job(self) -> dict[str, Any]:
         traffic, keys = self.traffic, flow_keys(self.traffic)

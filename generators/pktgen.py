@@ -103,7 +103,7 @@ class Pktgen(Scripted):
 
     def launch(self, script: str, environment: dict[str, str]) -> Process:
         site = replace(self.site, memory_mb=MEMORY_MB * len(self.site.ports), cpus=self.site.cpus[:2])
-        ports = f"{site.lcores(spare=True)[1]}.[0-{len(site.ports) - 1}]"
+        ports = f"{list(site.lcores(spare=True))[1]}.[0-{len(site.ports) - 1}]"
         arguments = [self.program, *site.eal(spare=True), "--", "-P", "-m", ports, "-f", script]
         return site.start(arguments, environment, pty=True)
 

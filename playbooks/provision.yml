@@ -11,6 +11,11 @@
   vars:
     # Namespace hosts are one machine, whose packages and kernel settings are not theirs to change.
     own_kernel: "{{ weir_testbed | default('lab') != 'netns' }}"
+  pre_tasks:
+    - name: Leave out the hosts that are no part of the testbed
+      ansible.builtin.meta: end_host
+      when: inventory_hostname in query('weir_lab', 'bystanders')[0]
+      tags: [always]
   roles:
     - {role: packages, tags: [packages], when: own_kernel}
     - {role: deploy, tags: [deploy]}

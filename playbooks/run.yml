@@ -9,6 +9,12 @@
   gather_facts: false
   any_errors_fatal: true
   tasks:
+    - name: Refuse a limit that would skip the measurement in silence  # noqa: run-once[task]
+      ansible.builtin.fail:
+        msg: The trials are run by localhost, so add it, as in --limit {{ ansible_limit }},localhost
+      when: ansible_limit is defined and 'localhost' not in query('inventory_hostnames', ansible_limit)
+      run_once: true
+
     - name: Check the scenario before any host is changed  # noqa: run-once[task]
       weir_trials:
         check_only: true

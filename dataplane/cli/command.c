@@ -79,6 +79,7 @@ bool command_parse(struct command *command, char **argv, GError **error)
         {"no-pin", 0, 0, G_OPTION_ARG_NONE, &command->no_pin, "Let the kernel move the threads", NULL},
         {"vdev", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &command->eal.vdevs, "Add a virtual DPDK port", "SPEC"},
         {"port-ids", 0, 0, G_OPTION_ARG_FILENAME, &port_ids, "Take these DPDK ports as ports 0, 1...", "LIST"},
+        {"mtu", 0, 0, G_OPTION_ARG_INT, &port_least_mtu, "Give every NIC at least this MTU", "BYTES"},
         {"memory", 0, 0, G_OPTION_ARG_INT, &command->eal.megabytes, "Memory for DPDK without --dpdk (1024)", "MB"},
         {"plugin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &command->plugins, "Load element classes from a library", "FILE"},
         {"fuse", 0, 0, G_OPTION_ARG_CALLBACK, set_fuse, "Compile neighbouring elements into one pass", "auto|on|off"},

@@ -38,6 +38,7 @@ struct pool_request *pool_request(struct router *router)
 }
 
 char *port_ids;
+int port_least_mtu;
 
 static uint16_t dpdk_id(uint64_t number)
 {
@@ -46,6 +47,13 @@ static uint16_t dpdk_id(uint64_t number)
     g_auto(GStrv) ids = g_strsplit(port_ids, ",", -1);
     bool listed = number < g_strv_length(ids) && parse_unsigned(ids[number], RTE_MAX_ETHPORTS - 1, &number, NULL);
     return listed ? number : RTE_MAX_ETHPORTS;
+}
+
+/* Some devices on the virtual bus only stand in front of NICs. */
+static bool is_virtual(const struct rte_eth_dev_info *info)
+{
+    static const char *const fronts[] = {"net_bonding", "net_failsafe", NULL};
+    return strcmp(rte_bus_name(rte_dev_bus(info->device)), "vdev") == 0 && !g_strv_contains(fronts, info->driver_name);
 }
 
 struct port_request *port_request(struct router *router, const char *name, GError **error)
@@ -65,14 +73,15 @@ struct port_request *port_request(struct router *router, const char *name, GErro
         return NULL;
     }
     struct port_request *request = &requests_of(router)->ports[id];
+    bool virtual = exists && is_virtual(&info);
     if (!request->senders)
-        *request =
-            (struct port_request){.id = id,
-                                  .rx_queues_max = MIN(info.max_rx_queues, THREADS_MAX),
-                                  .tx_queues_max = MIN(info.max_tx_queues, THREADS_MAX),
-                                  .virtual = exists && strcmp(rte_bus_name(rte_dev_bus(info.device)), "vdev") == 0,
-                                  .node = exists ? rte_eth_dev_socket_id(id) : ANY_NODE,
-                                  .senders = g_ptr_array_new()};
+        *request = (struct port_request){.id = id,
+                                         .rx_queues_max = MIN(info.max_rx_queues, THREADS_MAX),
+                                         .tx_queues_max = MIN(info.max_tx_queues, THREADS_MAX),
+                                         .virtual = virtual,
+                                         .mtu = virtual ? 0 : MAX(port_least_mtu, 0),
+                                         .node = exists ? rte_eth_dev_socket_id(id) : ANY_NODE,
+                                         .senders = g_ptr_array_new()};
     return request;
 }
 
@@ -290,9 +299,10 @@ json_t *ports_describe(void)
     for (uint16_t id = 0; id < RTE_MAX_ETHPORTS; id++) {
         struct rte_eth_stats stats = {0};
         if (ports[id].started && rte_eth_stats_get(id, &stats) == 0)
-            json_array_append_new(list, json_pack("{si sI sI sI sI sI}", "port", id, "rx", stats.ipackets, "tx",
-                                                  stats.opackets, "rx_missed", stats.imissed, "rx_nombuf",
-                                                  stats.rx_nombuf, "tx_errors", stats.oerrors));
+            json_array_append_new(list,
+                                  json_pack("{si sI sI sI sI sI sI}", "port", id, "rx", stats.ipackets, "tx",
+                                            stats.opackets, "rx_missed", stats.imissed, "rx_nombuf", stats.rx_nombuf,
+                                            "rx_errors", stats.ierrors, "tx_errors", stats.oerrors));
     }
     return list;
 }

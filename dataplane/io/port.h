@@ -29,6 +29,8 @@ struct port_request *port_request(struct router *router, const char *name, GErro
 
 /* DPDK's number for each port of the configuration, as in "1,0". It counts NICs by PCI address, not as cabled. */
 extern char *port_ids;
+/* The least MTU of every NIC, so that a configuration need not know the sizes that it is measured with. */
+extern int port_least_mtu;
 struct pool_request *pool_request(struct router *router);
 
 /* Readers are added in `configure`. The first call in `link` gives all of them their queues and threads. */

@@ -39,8 +39,11 @@ end
 
 local function open(given)
   job, ports, senders, inbox = given, {}, {}, memory.bufArray(BATCH)
+  -- Without offloads, Intel's drivers send by a short path that ignores the request for a timestamp. With nil, MoonGen
+  -- chooses by the driver.
+  local plain = not (job.nic and job.probe) or nil
   for index, number in ipairs(job.ports) do
-    local dev = device.config{port = number, rxDescs = job.nic and 4096 or 512, disableOffloads = true}
+    local dev = device.config{port = number, rxDescs = job.nic and 4096 or 512, disableOffloads = plain}
     ports[index] = {device = dev, tx = dev:getTxQueue(0), rx = dev:getRxQueue(0)}
   end
   for index, stream in ipairs(job.streams) do

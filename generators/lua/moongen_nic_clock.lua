@@ -57,7 +57,8 @@ function Clock:receive(buffer, bytes)
   if self.sent_ns and bytes[SEQUENCE_AT] * 256 + bytes[SEQUENCE_AT + 1] == self.sequence then
     local register = self.receiver.device.useTimsyncIds and buffer:getTimesync() or 0
     local arrived_ns = self.receiver.rx:getTimestamp(REGISTER_WAIT_US, register)
-    if arrived_ns then
+    -- A change of the link resets some cards' clocks.
+    if arrived_ns and arrived_ns > self.sent_ns then
       local ns = arrived_ns - self.sent_ns
       for waited = ns, math.min(ns, INTERVAL_S * 1e9), -INTERVAL_S * 1e9 do self.record(waited) end
     end

@@ -78,3 +78,14 @@ def test_the_doctor_refuses_a_misspelt_inventory(tmp_path):
     done = program("weir", "doctor", "-i", inventory(tmp_path, weir_ports={"a": {"pcie": "x"}}), check=False)
     assert done.returncode == 2
     assert "host box: weir_ports.a.pcie: unknown key; did you mean 'pci'?" in done.stderr
+
+
+def test_a_host_beside_the_testbed_is_not_provisioned(tmp_path):
+    roots = {name: unpack("server", tmp_path / name) for name in ("box", "gateway")}
+    hosts = {name: {"weir_root": str(root)} for name, root in roots.items()}
+    shared = {"ansible_connection": "local", "ansible_python_interpreter": "/usr/bin/python3"}
+    groups = {"all": {"hosts": hosts, "vars": shared}, "dut": {"hosts": {"box": None}}}
+    (tmp_path / "hosts.yml").write_text(yaml.safe_dump(groups))
+    before = {name: contents(root) for name, root in roots.items()}
+    provision(tmp_path / "hosts.yml", "--tags", "governor")
+    assert [name for name, root in roots.items() if contents(root) != before[name]] == ["box"]

@@ -68,3 +68,12 @@ def test_an_inventory_that_cannot_be_read_does_not_measure_this_machine(tmp_path
     assert done.returncode != 0
     assert "lab.yml: the inventory cannot be read" in done.stdout
     assert not (tmp_path / "results").exists()
+
+
+@pytest.mark.parametrize(("limit", "refused"), [("server", True), ("server,localhost", False)])
+def test_a_limit_without_localhost_does_not_pass_for_a_run(tmp_path, limit, refused):
+    (tmp_path / "lab.yml").write_text("dut: {hosts: {server: {ansible_connection: local}}}")
+    options = ["-i", "lab.yml", "-e", "scenario=demo", "--check", "--limit", limit]
+    command = [PROGRAMS / "ansible-playbook", PLAYBOOKS / "run.yml", *options]
+    done = subprocess.run(command, cwd=tmp_path, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert (bool(done.returncode), "--limit server,localhost" in done.stdout) == (refused, refused), done.stdout

@@ -10,6 +10,9 @@ from weir.agent.control import Control
 from weir.agent.host import Completed, Host
 from weir.agent.process import Process
 
+MAX_LCORES = 128
+"""DPDK's RTE_MAX_LCORE, as Debian and Ubuntu build it for x86-64."""
+
 
 @dataclass(frozen=True)
 class Port:
@@ -40,6 +43,8 @@ class Site:
     extra_eal: list[str] = field(default_factory=list)
     memory_mb: int = 1024
     """For DPDK, when it runs without hugepages."""
+    mtu: int | None = None
+    """What its NICs need for the traffic, if that is more than Ethernet's 1500."""
     folder: str = "roles"
     """Under the host's `dir`. Each start of a case has its own."""
 
@@ -61,20 +66,24 @@ class Site:
         order = sorted(range(len(self.ports)), key=lambda index: (not (pci := self.ports[index].pci), pci or ""))
         return [order.index(index) for index in range(len(self.ports))]
 
-    def lcores(self, spare: bool = False) -> list[int]:
-        """`spare` is for a program whose main lcore serves no port. With one CPU it gets a second lcore there."""
+    def lcores(self, spare: bool = False) -> dict[int, int]:
+        """The CPU of each lcore, the main one first. They have the same number where DPDK allows that.
+
+        `spare` is for a program whose main lcore serves no port. With one CPU it gets a second lcore there.
+        """
         cpus = self.cpus or self.host.cpus[:1]
-        return [cpus[0], cpus[0] ^ 1] if spare and len(cpus) == 1 else cpus
+        lcores = {cpu: cpu for cpu in cpus} if max(cpus) < MAX_LCORES else dict(enumerate(cpus))
+        return lcores | {min(lcores) ^ 1: cpus[0]} if spare and len(cpus) == 1 else lcores
 
     def eal(self, spare: bool = False) -> list[str]:
         """DPDK's arguments. It is allowed only the declared NICs, and leaves no file and no hugepage behind."""
-        cpus, lcores = self.lcores(), self.lcores(spare)
-        shared = ["--lcores", ",".join(f"{lcore}@{cpus[0]}" for lcore in lcores)]
+        lcores = self.lcores(spare)
+        mapped = ["--lcores", ",".join(f"{lcore}@{cpu}" for lcore, cpu in lcores.items())]
         nics = [word for port in self.ports if port.pci for word in ("-a", port.pci)] or ["--no-pci"]
         memory = ["--in-memory"] if self.needs_hugepages else ["--no-huge", "--no-shconf", "-m", str(self.memory_mb)]
         return [
-            *(["-l", ",".join(map(str, cpus))] if lcores == cpus else shared),
-            *("--main-lcore", str(cpus[0])),
+            *(["-l", ",".join(map(str, lcores))] if list(lcores) == list(lcores.values()) else mapped),
+            *("--main-lcore", str(next(iter(lcores)))),
             *nics,
             *memory,
             *("--no-telemetry", "--file-prefix", f"{PurePath(self.host.dir).name}-{self.name}"),
@@ -116,7 +125,8 @@ class Site:
         if self.needs_hugepages or self.extra_eal:
             numbers = self.port_numbers()
             order = [] if numbers == sorted(numbers) else ["--port-ids", ",".join(map(str, numbers))]
-            return ["--dpdk", *self.eal(), "--", *order, *placement]
+            mtu = ["--mtu", str(self.mtu)] if self.mtu else []
+            return ["--dpdk", *self.eal(), "--", *order, *mtu, *placement]
         return [*self._vdevs(), *placement]
 
     def start_weir_dp(

@@ -7,6 +7,10 @@ from weir.devices._outside import Outside
 from weir.devices.base import Counters
 
 BUFFERS = 16383
+FRAME_OVERHEAD = 26
+"""The most that a driver takes off a frame's length to get the MTU: header, FCS and two VLAN tags."""
+BUFFER_OVERHEAD = FRAME_OVERHEAD + 128 + 1024
+"""With the headroom, and what a NIC may round away."""
 
 
 class Testpmd(Outside):
@@ -23,6 +27,8 @@ class Testpmd(Outside):
             f"--total-num-mbufs={BUFFERS * site.queues}",
             f"--portlist={','.join(map(str, site.port_numbers()))}",
         ]
+        if site.mtu:
+            options += [f"--max-pkt-len={site.mtu + FRAME_OVERHEAD}", f"--mbuf-size={site.mtu + BUFFER_OVERHEAD}"]
         argv = [self.program, *site.eal(spare=True), "--", *options, *self.fill(self.role.flags)]
         self.process = site.start(argv, self.environment(), pty=True)
         self.process.wait_for("testpmd> ", self.role.ready_timeout)

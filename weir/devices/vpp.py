@@ -69,6 +69,9 @@ class Vpp(Outside):
             if port.kind == "replay":
                 # Such a port is described as the generator sees it, and VPP routes only what is addressed to it.
                 commands.append(f"set interface mac address port{index} {port.peer_mac}")
+            elif port.pci and not port.mac:
+                # The generator does not know the NIC's address, and the NIC would filter all that it sends.
+                commands.append(f"set interface promiscuous on port{index}")
         self._execute("\n".join(commands) + "\n")
         peers = {f"peer_mac{index}": port.peer_mac for index, port in enumerate(site.ports) if port.peer_mac}
         self._execute(script(self, **peers) if self.role.config or self.role.click else PATCH)
@@ -89,7 +92,7 @@ class Vpp(Outside):
         return sorted(found.stdout.splitlines())[:1]
 
     def _startup(self, name: str) -> str:
-        site, (main, *workers) = self.site, self.site.lcores()
+        site, (main, *workers) = self.site, self.site.lcores().values()
         devices = [f"dev {port.pci}" for port in site.ports if port.pci] or ["no-pci iova-mode va"]
         devices += [f"vdev {port.vdev}" for port in site.ports if port.vdev]
         devices += [f"dev default {{ num-rx-queues {site.queues} }}", "" if site.needs_hugepages else "no-hugetlb"]

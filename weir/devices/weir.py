@@ -8,7 +8,7 @@ from weir.model.errors import BadInput, TestbedError
 
 BAD_CONFIGURATION = 2
 _OVERLOAD = ("queue full", "early drop", "over the rate")
-_PORT_FAULTS = ("rx_missed", "rx_nombuf", "tx_errors")
+_PORT_FAULTS = ("rx_missed", "rx_nombuf", "rx_errors", "tx_errors")
 
 
 class Weir(Device):
@@ -51,7 +51,7 @@ class Weir(Device):
         return Counters(
             received=stats["ledger"]["received"],
             sent=stats["ledger"]["sent"],
-            others=others | {fault: sum(port[fault] for port in ports) for fault in _PORT_FAULTS},
+            others=others | {fault: sum(port.get(fault, 0) for port in ports) for fault in _PORT_FAULTS},
             busy_cycles=sum(thread["busy_cycles"] for thread in threads),
             idle_cycles=sum(thread["idle_cycles"] for thread in threads),
             element_cycles={element: cost["cycles"] for element, cost in stats.get("cycles", {}).items()},

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from weir.model.inventory import Lab, LabHost, read_lab
+from weir.model.inventory import ROLES, Lab, LabHost, read_lab
 
 VARIABLES = ("group_names", "weir_testbed", "weir_links", *(f"weir_{field}" for field in LabHost.model_fields))
 
@@ -13,6 +13,13 @@ def lab_of(hostvars: Mapping[str, Mapping[str, Any]]) -> Lab:
     """Ansible's values are lazy and tagged; the trip through JSON leaves plain ones."""
     wanted = {host: {name: given[name] for name in VARIABLES if name in given} for host, given in hostvars.items()}
     return read_lab(json.loads(json.dumps(wanted, default=str)))
+
+
+def bystanders(lab: Lab) -> list[str]:
+    """Hosts that an inventory lists beside the testbed, such as a jump host. If it marks no host, all are meant."""
+    meant = {name for role in ROLES for name in lab.roles.get(role, [])}
+    meant |= {name for name, host in lab.hosts.items() if host.model_fields_set}
+    return [name for name in lab.hosts if meant and name not in meant]
 
 
 def describe_host(lab: Lab, name: str) -> dict[str, Any]:

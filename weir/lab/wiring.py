@@ -7,13 +7,12 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 
 from weir.agent import Control, Site
+from weir.generators.base import LINK_WAIT_S
 from weir.lab.hostvars import describe_host
 from weir.model import install
 from weir.model.errors import TestbedError
 from weir.model.inventory import End, Lab
 
-LINK_WAIT_S = 15
-"""A NIC can take several seconds to bring its link up once DPDK has started it."""
 HEADER = "ffffffffffff" + "020000000001" + "88b5"
 """Broadcast, with the EtherType that IEEE 802 keeps for local experiments."""
 _ASK = """

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from weir.generators import Load
+from weir.generators.base import MISSED
 from weir.loop import validity
 from weir.loop.journal import Journal
 from weir.loop.rig import Rig
@@ -160,6 +161,8 @@ class Bench:
         """Why the device may be faster than this trial shows."""
         if self.from_memory and trial.intended_pps is None:
             return None
+        if (missed := trial.counters.get(MISSED, 0)) > NO_LOSS * trial.received:
+            return f"the generator itself dropped {missed:,} frames that came back"
         overloaded = sum(count for name, count in trial.counters.items() if name.endswith(".overloaded"))
         # A device that drops by design has still kept up if it took in all that was sent.
         accepted = trial.counters.get(f"{self.setup.first_role}.received", 0) if len(self.setup.cast) == 1 else 0

@@ -119,6 +119,10 @@ class Lab:
         """A host's linked ports, each with the far end, in the order of `weir_links`. Weir uses no other port."""
         return [(near, far) for link in self.links for near, far in (link, link[::-1]) if near.host == host]
 
+    def nics(self, host: str) -> list[str]:
+        """The PCI addresses of a host's linked ports."""
+        return [pci for near, _ in self.cables(host) if (pci := self.port(near).pci)]
+
     def between(self, host: str, other: str) -> list[tuple[End, End]]:
         """The cables from `host` to `other`. Traffic goes out on the first, and comes back on the last."""
         cables = [(near, far) for near, far in self.cables(host) if far.host == other]

@@ -10,11 +10,13 @@ from weir.model.base import LocalFile, Model, Ratio, quantity
 
 MAX_FLOWS = 10_000_000
 MAX_FRAME = 9216
+USUAL_MTU = 1500
+ETHERNET_BYTES = 14
 FCS_BYTES = 4
 TAG_BYTES = 6
 """The end of each payload holds a sequence number."""
 
-# The letters of RFC 6985 section 3. Its `z`, the MTU, depends on the link and so is left out.
+# The letters of RFC 6985 section 4, without `j`, which is too long, and `z`, which depends on the link.
 GENOME = dict(zip("abcdefghi", (64, 128, 256, 512, 1024, 1280, 1518, 2112, 9000), strict=True))
 IMIX = (64, 570, 64, 64, 570, 64, 1518, 64, 570, 64, 64, 570)
 
@@ -87,6 +89,7 @@ Ports = Annotated[str, BeforeValidator(_ports), _NUMBER_OR_TEXT]
 Mac = Annotated[str, Field(pattern=r"^([0-9a-f]{2}:){5}[0-9a-f]{2}$"), _ANY_CASE]
 
 # Ranges set aside for benchmarks (RFC 2544 appendix C.2.2, RFC 5180 section 8), so a stray frame goes nowhere.
+# The latter misprints its prefix as 2001:200::/48, which is in use; IANA's registry has 2001:2::/48.
 _DEFAULT_ADDRESSES = {4: ("198.18.0.0/16", "198.19.0.0/16"), 6: ("2001:2::/64", "2001:2:0:1::/64")}
 _EXCLUDES = {
     "capture": ("size", "flows", "distribution", "churn", "routes", "rules", "payload", "payload_text", "payload_file"),
@@ -171,6 +174,11 @@ class Traffic(Model):
     def changed(self) -> set[str]:
         """The settings that differ from their defaults."""
         return {name for name, field in type(self).model_fields.items() if getattr(self, name) != field.default}
+
+    @property
+    def jumbo_mtu(self) -> int | None:
+        """The MTU that the frames need, if the usual one is too small."""
+        return mtu if (mtu := max(self.sizes) - ETHERNET_BYTES - FCS_BYTES) > USUAL_MTU else None
 
     @property
     def ip_version(self) -> int:

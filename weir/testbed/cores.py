@@ -1,25 +1,28 @@
 """Shares out a host's cores."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from weir.agent import Host
 from weir.model.inventory import cpu_list, read_host
 from weir.model.role import Placed
 
 _SIBLINGS = "/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
+_NEAR = "/sys/bus/pci/devices/{}/local_cpulist"
 
 
 class Skipped(Exception):
     """The testbed lacks something that a case needs. The other cases still run."""
 
 
-def usable_cpus(host: Host) -> list[int]:
-    """In the order in which roles get them: the inventory's, or whole cores first and CPU 0, the busiest, last."""
+def usable_cpus(host: Host, nics: Sequence[str] = ()) -> list[int]:
+    """In the order in which roles get them. Unless the inventory gives one, whole cores come first, among them those on
+    the NUMA node of the `nics`, and CPU 0, the busiest, last."""
     if declared := read_host(host.name, host.vars).cpus:
         return declared
     siblings = host.gather([_SIBLINGS.format("*")])
     rank = {cpu: cpu_list(siblings.get(_SIBLINGS.format(cpu), cpu)).index(cpu) for cpu in host.cpus}
-    return sorted(host.cpus, key=lambda cpu: (rank[cpu], -cpu))
+    near = [cpu_list(cpus) for cpus in host.gather([_NEAR.format(pci) for pci in nics]).values() if cpus]
+    return sorted(host.cpus, key=lambda cpu: (rank[cpu], sum(cpu not in cpus for cpus in near), -cpu))
 
 
 def node_cpus(host: Host, node: int) -> list[int]:

@@ -26,7 +26,7 @@ class Testbed:
         self.hosts = dict(hosts)
         self.lab = lab
         self.chosen = chosen or (lab.testbed if lab and lab.links else None)
-        self.pools = {name: cores.usable_cpus(host) for name, host in hosts.items()}
+        self.pools = {name: cores.usable_cpus(host, lab.nics(name) if lab else []) for name, host in hosts.items()}
         self._starts = itertools.count()
 
     def kind(self, case: Case) -> str:
@@ -53,8 +53,8 @@ class Testbed:
         for one, host in hosts.items():
             here = {name: role for name, role in roles.items() if pools[name] == pools[one]}
             cpus |= cores.allocate(here, self.pools[host.name], host.name, near)
-        folder = str(next(self._starts))
-        sites = {name: Site(name, hosts[name], cpus[name], folder=folder) for name in roles}
+        folder, mtu = str(next(self._starts)), setup.traffic.jumbo_mtu
+        sites = {name: Site(name, hosts[name], cpus[name], mtu=mtu, folder=folder) for name in roles}
         for name, role in setup.cast.items():
             wrapper = [*tuning.wrapper(hosts[name], role), *role.wrapper]
             sites[name] = replace(sites[name], hugepages=role.hugepages, extra_eal=role.eal, wrapper=wrapper)
