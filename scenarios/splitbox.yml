@@ -7,7 +7,8 @@ testbed: replay
 factors:
   scheme: [plain, default, paper]
   rules: [1, 10, 30, 60, 120]
-  # On one core all parties take turns. With more, the entry and the client keep one and the processors share the rest.
+  # On one core all parties take turns, and on two each processor uses both. With more, the entry and the client keep one
+  # and the processors share the rest.
   cores: [1, 2, 3, 5]
 
 variables:

@@ -25,7 +25,7 @@ INLINE bool hashes_to(const uint8_t *message, unsigned length, bool padded, cons
 }
 
 uint32_t paper_walk(const struct bundle *bundle, enum sha1_interface interface, uint64_t sequence,
-                    const uint64_t *header)
+                    const void *header)
 {
     const struct tree_step *steps = bundle->steps.data;
     size_t width = bundle->width, blocks = width / AES_BLOCK;

@@ -12,6 +12,9 @@ struct record {
     uint64_t tokens[];
 };
 
+/* More than a record holds. It marks a packet that was judged from its message, so that its tokens were never stored. */
+enum { JUDGED = INT32_MAX };
+
 struct ring {
     char *records;
     size_t count, stride;
@@ -88,50 +91,59 @@ static bool send_replies(struct generation *generation)
     return false;
 }
 
-INLINE void add_reply(struct generation *generation, const struct record *packet, const void *answer, size_t length)
+INLINE void add_reply(struct generation *generation, uint64_t epoch, uint64_t sequence, const void *answer,
+                      size_t length)
 {
     struct replies *replies = &((struct processor *)generation->state)->replies[this_worker->index];
-    size_t size = sizeof packet->number + length;
-    if (replies->epoch != packet->epoch ||
+    size_t size = sizeof sequence + length;
+    if (replies->epoch != epoch ||
         sizeof replies->epoch + replies->length + size > party_room(generation->party))
         send_replies(generation);
-    replies->epoch = packet->epoch;
-    memcpy(mempcpy(replies->bytes + replies->length, &packet->number, sizeof packet->number), answer, length);
+    replies->epoch = epoch;
+    memcpy(mempcpy(replies->bytes + replies->length, &sequence, sizeof sequence), answer, length);
     replies->length += size;
     party_local(generation->party)->count++;
 }
 
-static uint32_t walk(const struct tree_step *steps, const uint64_t *tokens, const uint64_t *table)
+static uint32_t walk(const struct tree_step *steps, const uint8_t *tokens, const uint64_t *table)
 {
     int32_t at = 0;
     while (at >= 0) {
         const struct tree_step *step = &steps[at];
-        while (step->mask >= 0 && tokens[step->mask] != table[step->entry])
+        while (step->mask >= 0 && load64(tokens + step->mask * sizeof *table) != table[step->entry])
             step++;
         at = step->next;
     }
     return ~at;
 }
 
-static void judge_if_whole(struct generation *generation, uint64_t epoch, uint64_t sequence)
+/* False if the packet's table is not here yet. */
+static bool judge(struct generation *generation, uint64_t epoch, uint64_t sequence, const void *tokens)
 {
     const struct processor *self = generation->state;
     const struct bundle *bundle = generation->bundle;
-    const struct record *packet = record_for(&self->packets, sequence);
     uint64_t key = sequence >> self->key_shift;
-    if (!is_whole(&self->packets, epoch, sequence))
-        return;
     if (bundle->paper) {
-        uint32_t leaf = paper_walk(bundle, generation->party->sha1, sequence, packet->tokens);
-        add_reply(generation, packet, (struct action *)bundle->actions.data + leaf, sizeof(struct action));
-    } else if (is_whole(&self->tables, epoch, key)) {
-        uint32_t leaf = walk(bundle->steps.data, packet->tokens, record_for(&self->tables, key)->tokens);
-        add_reply(generation, packet, &leaf, sizeof leaf);
+        uint32_t leaf = paper_walk(bundle, generation->party->sha1, sequence, tokens);
+        add_reply(generation, epoch, sequence, (struct action *)bundle->actions.data + leaf, sizeof(struct action));
+        return true;
     }
+    if (!is_whole(&self->tables, epoch, key))
+        return false;
+    uint32_t leaf = walk(bundle->steps.data, tokens, record_for(&self->tables, key)->tokens);
+    add_reply(generation, epoch, sequence, &leaf, sizeof leaf);
+    return true;
 }
 
-/* False if a later packet has taken the record, or if it has all its tokens already. */
-static bool fill(const struct ring *ring, struct token_run run, const void *tokens, unsigned count)
+static void judge_if_whole(struct generation *generation, uint64_t epoch, uint64_t sequence)
+{
+    const struct ring *packets = &((struct processor *)generation->state)->packets;
+    if (is_whole(packets, epoch, sequence))
+        judge(generation, epoch, sequence, record_for(packets, sequence)->tokens);
+}
+
+/* Counts the tokens in. NULL if a later packet has taken the record, or if it has all its tokens already. */
+static struct record *claim(const struct ring *ring, struct token_run run, unsigned count)
 {
     struct record *record = record_for(ring, run.number);
     if (record->epoch != run.epoch || record->number < run.number) {
@@ -140,10 +152,9 @@ static bool fill(const struct ring *ring, struct token_run run, const void *toke
         record->filled = 0;
     }
     if (unlikely(record->number != run.number || record->filled + count > ring->tokens))
-        return false;
-    memcpy(record->tokens + run.offset, tokens, count * sizeof *record->tokens);
+        return NULL;
     record->filled += count;
-    return true;
+    return record;
 }
 
 static int deliver(struct generation *generation, const struct message *message)
@@ -165,11 +176,16 @@ static int deliver(struct generation *generation, const struct message *message)
         rte_spinlock_t *lock = &record_for(&self->tables, first >> self->key_shift)->lock;
         if (shared)
             rte_spinlock_lock(lock);
-        if (fill(ring, run, tokens, count))
+        struct record *record = claim(ring, run, count);
+        if (unlikely(!record)) {
+            party_local(generation->party)->late++;
+        } else if (!is_table && count == ring->tokens && judge(generation, run.epoch, run.number, tokens)) {
+            record->filled = JUDGED;
+        } else {
+            memcpy(record->tokens + run.offset, tokens, count * sizeof *record->tokens);
             for (unsigned i = 0; i < 1U << shift; i++)
                 judge_if_whole(generation, run.epoch, first + i);
-        else
-            party_local(generation->party)->late++;
+        }
         if (shared)
             rte_spinlock_unlock(lock);
         tokens += count * sizeof(uint64_t);

@@ -1,6 +1,7 @@
 """Prints a configuration with all parties in one process: make_config.py PROCESSORS CORES [SHA1].
 
 The entry and the client have the first core, as they have one machine in the paper, and the processors share the rest.
+If that is less than a core each, every processor runs on all the cores.
 A party's name is the parameter for its bundle, and starts the names of its elements, so `--cycles` gives its cost.
 """
 
@@ -19,6 +20,9 @@ def link(sender: str, output: int, receiver: str, threads: list[int]) -> str:
     # A slow processor holds its senders back. Its replies never wait, or the two cores could wait for each other.
     ring = "Pipeliner(16, BURST 16, BLOCKING true)" if receiver.startswith("processor") else "Pipeliner(1024)"
     for number, thread in enumerate(threads):
+        if thread == 0 and receiver.startswith("processor"):
+            lines.append(f"{name}_spread [{number}] -> {name};")
+            continue
         lines += [
             f"{name}_spread [{number}] -> {name}_ring{number} :: {ring} -> {name};",
             f"StaticThreadSched({name}_ring{number} {thread});",
@@ -35,7 +39,7 @@ def main(count: int, cores: int, sha1: str) -> None:
     print(link("entry", 0, "client", []), link("client", 1, "entry", []), sep="\n")
     spare = list(range(1, cores))
     for number, processor in enumerate(processors):
-        own = spare[number % len(spare) :: count] if spare else []
+        own = spare[number::count] if len(spare) >= count or not spare else [0, *spare]
         print(f"{processor} :: SplitBoxProcessor(${processor}, SHA1 {sha1});")
         for output, peer in enumerate(["entry", "client"]):
             print(link(peer, number + 1 + output, processor, own))
