@@ -24,8 +24,7 @@ INLINE bool hashes_to(const uint8_t *message, unsigned length, bool padded, cons
     return !memcmp(digest, expected, sizeof digest);
 }
 
-uint32_t paper_walk(const struct bundle *bundle, enum sha1_interface interface, uint64_t sequence,
-                    const void *header)
+uint32_t paper_walk(const struct bundle *bundle, enum sha1_interface interface, uint64_t sequence, const void *header)
 {
     const struct tree_step *steps = bundle->steps.data;
     size_t width = bundle->width, blocks = width / AES_BLOCK;

@@ -7,5 +7,4 @@
 enum sha1_interface { SHA1_BLOCK, SHA1_STREAM };
 
 /* Returns the leaf that a blinded header string reaches. It hashes once for each step on the way. */
-uint32_t paper_walk(const struct bundle *bundle, enum sha1_interface interface, uint64_t sequence,
-                    const void *header);
+uint32_t paper_walk(const struct bundle *bundle, enum sha1_interface interface, uint64_t sequence, const void *header);
