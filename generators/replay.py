@@ -1,6 +1,7 @@
 """The `replay` testbed's generator: a library inside the device's process, which feeds its ports from memory."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -17,11 +18,14 @@ ATTACH_S = 30
 class Replay(Tester):
     inside_device = True
 
-    def __init__(self, site: Site, traffic: Traffic, buffers: int = 0, ring: int | None = None) -> None:
+    def __init__(
+        self, site: Site, traffic: Traffic, buffers: int = 0, ring: int | None = None, shares: Sequence[int] = ()
+    ) -> None:
         """Each transmit queue holds `buffers` sent mbufs back, and each receive queue has room for `ring` packets."""
         super().__init__(site, traffic)
         self.buffers = buffers
         self.ring = ring
+        self.shares = shares
         self._attached: Report = {}
 
     @cached_property
@@ -55,6 +59,8 @@ class Replay(Tester):
         self._await_polling(device)
         self._write("ring", str(self.ring or 0))
         self._write("buffers", str(self.buffers))
+        if self.shares:
+            self._write("shares", " ".join(map(str, self.shares)))
         self._write("traffic", self._arguments(), LOAD_S)
 
     def finish(self) -> Counts:

@@ -10,15 +10,14 @@ variables:
     - {run: [python, -m, weir.scenarios.rules.make_rules, firewall, 1000], stdout: firewall}
     - {run: [python, -m, weir.scenarios.rules.make_rules, ids, 1000], stdout: signatures.rules}
   files: {FIREWALL: "${prepared}/firewall", SIGNATURES: "${prepared}/signatures.rules"}
-  flows: ${company.flows}
-  traffic: {size: "${size}", flows: "${flows}", rules: "${prepared}/firewall"}
-  replay: {ring: 8192}
+  traffic: {size: "${size}", flows: "${company.flows}", rules: "${prepared}/firewall"}
+  replay: {ring: 8192, shares: "${company.shares}"}
   entry: FromDPDKDevice(0, BURST ${burst})
   neighbour: {device: stress_ng, params: {stream: 1, stream_l3_size: 16m}}
 
 factors:
   function:
-    forward: &plain {click: "Null", warmup_bytes: 0}
+    forward: &plain {click: "Null", warmup_bytes: 0, trial: 0.2s}
     firewall: {<<: *plain, click: IPFilter(file $FIREWALL)}
     conntrack: {<<: *plain, click: "IPFilter(file $FIREWALL, CONNTRACK true)"}
     nat: {<<: *plain, click: IPRewriter(pattern 192.0.2.1 1024-65535 - - 0 0)}
@@ -26,7 +25,8 @@ factors:
     monitor: {<<: *plain, click: Monitor}
     shaper: {<<: *plain, click: TrafficShaper(4000Gbps)}
     # Each TCP flow's window grows to 4 kB, and a 64-byte frame adds 6 bytes. Until then it stalls for new pages.
-    ids: {click: "IDS($SIGNATURES, QUIET true)", warmup_bytes: 45k}
+    # That state also leaves the cache between trials, and what fetching it loses would be 0.5% of a short one.
+    ids: {click: "IDS($SIGNATURES, QUIET true)", warmup_bytes: 45k, trial: 1s}
     # Both ends of a tunnel, since latency needs the frames back in the clear.
     vpn: {<<: *plain, click: "VPNEncap(192.0.2.1, 192.0.2.2, 256, EPHEMERAL true) -> VPNDecap(256, EPHEMERAL true)"}
   burst: [32, 128]
@@ -35,19 +35,20 @@ factors:
     alone: &alone
       ways: 1
       flows: 10000
+      shares: []
       noise: {}
       click: ${entry} -> CheckIPHeader(OFFSET 14) -> ${function.click} -> out
     neighbour: {<<: *alone, noise: {noise: "${neighbour}"}}
     shared:
       ways: 4
       flows: 40000
+      shares: [1, 1, 1, 1]
       noise: {}
       click: |
-        ${entry} -> CheckIPHeader(OFFSET 14) -> chains :: WeightedFlowSwitch(1, 1, 1, 1);
-        chains[0] -> ${function.click} -> out;
-        chains[1] -> ${function.click} -> out;
-        chains[2] -> ${function.click} -> out;
-        chains[3] -> ${function.click} -> out;
+        FromDPDKDevice(0, 0, N_QUEUES 1, BURST ${burst}) -> CheckIPHeader(OFFSET 14) -> ${function.click} -> out;
+        FromDPDKDevice(0, 1, N_QUEUES 1, BURST ${burst}) -> CheckIPHeader(OFFSET 14) -> ${function.click} -> out;
+        FromDPDKDevice(0, 2, N_QUEUES 1, BURST ${burst}) -> CheckIPHeader(OFFSET 14) -> ${function.click} -> out;
+        FromDPDKDevice(0, 3, N_QUEUES 1, BURST ${burst}) -> CheckIPHeader(OFFSET 14) -> ${function.click} -> out;
 
 cases:
   - {company: alone}
@@ -67,7 +68,7 @@ replay: ${replay}
 
 measures:
   capacity: {duration: 0.1s, paced: true}
-  latency: {when: {company: alone, size: 64}, duration: 0.2s, loads: [50%, 75%, 90%]}
+  latency: {when: {company: alone, size: 64}, duration: "${function.trial}", loads: [50%, 75%, 90%]}
 
 figures:
   - {name: capacity, kind: bars, metric: mpps, x: function, series: company, where: {burst: 128, size: 64}, width: acm-wide}

@@ -27,6 +27,17 @@ static bool set_number(unsigned *setting, const char *text, GError **error)
     return true;
 }
 
+static bool set_shares(const char *text, GError **error)
+{
+    g_auto(GStrv) words = split_words(text);
+    if (g_strv_length(words) > MAX_QUEUES)
+        return fail(error, "there may be %d shares", MAX_QUEUES);
+    for (settings.share_count = 0; words[settings.share_count]; settings.share_count++)
+        if (!set_number(&settings.shares[settings.share_count], words[settings.share_count], error))
+            return false;
+    return true;
+}
+
 static bool set_traffic(const char *text, GError **error)
 {
     traffic_spec_clear(&spec);
@@ -35,7 +46,7 @@ static bool set_traffic(const char *text, GError **error)
            (tester = replay_connect(&spec, settings, error));
 }
 
-/* `ring` and `buffers` come first, then `traffic`, and then any number of `begin`. */
+/* `ring`, `buffers` and `shares` come first, then `traffic`, and then any number of `begin`. */
 static bool write_handler(const char *name, const char *text, GError **error)
 {
     struct traffic_load load = FLOOD;
@@ -45,6 +56,8 @@ static bool write_handler(const char *name, const char *text, GError **error)
         return set_number(&settings.ring, text, error);
     if (!tester && strcmp(name, "generator.buffers") == 0)
         return set_number(&settings.buffers, text, error);
+    if (!tester && strcmp(name, "generator.shares") == 0)
+        return set_shares(text, error);
     if (!tester && strcmp(name, "generator.traffic") == 0)
         return set_traffic(text, error);
     return fail(error, "no such handler, %s the traffic is set", tester ? "once" : "before");

@@ -157,11 +157,28 @@ static bool check_ports(const struct traffic_spec *spec, struct replay_settings 
         return fail(error, "the program does not receive from port 0, or that is not a net_null port");
     if (spec->bidirectional && ports[1].rx_count != ports[0].rx_count)
         return fail(error, "bidirectional traffic needs as many receive queues on port 1 as on port 0");
+    if (settings.share_count && settings.share_count != ports[0].rx_count)
+        return fail(error, "there are %u shares, but the program has %u receive queues", settings.share_count,
+                    ports[0].rx_count);
     /* The other half is for the threads' caches and for what the program itself holds. */
     unsigned most = ports[0].rx[0].pool->size / 2 / MAX(count_sinks(), 1);
     return settings.buffers <= most ||
            fail(error, "buffers is %u, but the program's pool of %u mbufs can spare %u for each transmit queue",
                 settings.buffers, ports[0].rx[0].pool->size, most);
+}
+
+/* The rings are divided as the load is, so that all fill in the same time. A queue without flows gets nothing. */
+static void apply_shares(const struct replay_settings *settings)
+{
+    double total = 0;
+    for (unsigned i = 0; i < tester->stream_count; i++)
+        total += tester->streams[i].share > 0 ? settings->shares[i % settings->share_count] : 0;
+    for (struct stream *stream = tester->streams; stream < tester->streams + tester->stream_count; stream++) {
+        if (stream->share > 0 && total > 0)
+            stream->share = settings->shares[stream->index % settings->share_count] / total;
+        unsigned part = (unsigned)(stream->ring * stream->share * (1 + tester->spec->bidirectional));
+        stream->ring = MAX(part, MIN(stream->ring, BATCH_USUAL));
+    }
 }
 
 struct tester *replay_connect(const struct traffic_spec *spec, struct replay_settings settings, GError **error)
@@ -180,6 +197,8 @@ struct tester *replay_connect(const struct traffic_spec *spec, struct replay_set
         stream->ring = settings.ring ? settings.ring : queue->descriptors;
         queue->stream = stream;
     }
+    if (settings.share_count)
+        apply_shares(&settings);
     struct sink *sink = tester->sinks;
     for (unsigned id = 0; id < RTE_MAX_ETHPORTS; id++) {
         for (struct tx_queue *queue = ports[id].tx; queue < ports[id].tx + ports[id].tx_count; queue++) {

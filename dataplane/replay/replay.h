@@ -6,6 +6,7 @@
 struct replay_settings {
     unsigned ring;    /* packets that a receive queue holds; 0 for as many as the program asked for */
     unsigned buffers; /* sent mbufs that each transmit queue keeps before it frees them */
+    unsigned shares[MAX_QUEUES], share_count; /* weights of the receive queues, if they are not equal */
 };
 
 /* Connects a new tester to the queues that exist now. It succeeds only once. */

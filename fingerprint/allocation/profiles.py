@@ -1,7 +1,7 @@
 """What a run of the `profiles` scenario says of each function, and what follows for a chain."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -158,11 +158,12 @@ class Profiles:
     def cost(self, chain: Chain, burst: int, ways: int = 1, neighbours: bool = False) -> float:
         """The base once, what each function adds to it, and the same again for the interference."""
         parts = self._parts(chain)
-        cost = sum(_split([part.cost.at(burst, chain.size) for part in parts]))
+        cost = _chained([part.cost.at(burst, chain.size) for part in parts])
         if ways > 1:
-            measured = {n: _split([p.shared[n].at(burst, chain.size) for p in parts]) for n in _degrees(parts)}
-            cost += _sharing(measured, ways)
-        return cost + (sum(_split([part.neighbour.at(burst, chain.size) for part in parts])) if neighbours else 0)
+            degrees = _degrees(parts)
+            extras = [_chained([part.shared[degree].at(burst, chain.size) for part in parts]) for degree in degrees]
+            cost += float(np.interp(ways, [1, *degrees], np.maximum.accumulate([0, *extras])))
+        return cost + (_chained([part.neighbour.at(burst, chain.size) for part in parts]) if neighbours else 0)
 
     def memory_bytes(self, chain: Chain) -> float | None:
         """What it needs beyond a dataplane that only forwards."""
@@ -170,7 +171,7 @@ class Profiles:
             return chain.memory
         parts = self._parts(chain)
         known = [part.memory_bytes for part in parts if part.memory_bytes is not None]
-        return _split(known)[1] if len(known) == len(parts) else None
+        return _chained(known) - known[0] if len(known) == len(parts) else None
 
     def behaviour(self, chain: Chain, burst: int) -> list[Point]:
         """A chain is taken to lose as much as its worst function, and to be as slow as all of them in a row."""
@@ -186,18 +187,11 @@ class Profiles:
         return points
 
 
-def _split(amounts: Sequence[float]) -> tuple[float, float]:
+def _chained(amounts: Sequence[float]) -> float:
     """The base's, and what the functions add to it."""
     base, *functions = amounts
-    return base, sum(max(amount - base, 0) for amount in functions)
+    return base + sum(max(amount - base, 0) for amount in functions)
 
 
 def _degrees(parts: Sequence[Profile]) -> list[int]:
     return sorted(set.intersection(*(set(part.shared) for part in parts)))
-
-
-def _sharing(measured: Mapping[int, tuple[float, float]], ways: int) -> float:
-    """Dealing packets out costs the same for two chains as for more. What the functions add grows with their number."""
-    bases, added = np.maximum.accumulate(list(measured.values())).T
-    base = next(cost for degree, cost in zip(measured, bases, strict=True) if degree >= ways)
-    return float(base + np.interp(ways, [1, *measured], [0, *added]))

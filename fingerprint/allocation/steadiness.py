@@ -5,7 +5,7 @@ one such trial would decide where it may run. So trials are pooled, and every ch
 """
 
 from collections.abc import Iterable, Sequence
-from statistics import fmean, median
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -45,11 +45,12 @@ def disturbance(cases: Iterable[tuple[float, Sequence[Outcome]]]) -> Disturbance
     for cost, trials in cases:
         loss, p99 = recurring(each.loss for each in trials), recurring(each.p99_s for each in trials)
         excess += [(t.started_at, t.duration_s, max(t.loss - loss, 0), max(t.p99_s - p99, 0) / cost) for t in trials]
-    table = np.array(sorted(excess))
-    stretches = np.array_split(table, min(max(round(table[:, 1].sum() / STRETCH_S), 1), len(table)))
-    return Disturbance(
-        median(fmean(each[:, 2]) for each in stretches), median(float(each[:, 3].max()) for each in stretches)
-    )
+    _, seconds, losses, backlogs = np.array(sorted(excess)).T
+    count = max(round(seconds.sum() / STRETCH_S), 1)
+    numbers = ((seconds.cumsum() - seconds / 2) / seconds.sum() * count).astype(int)
+    stretches = [numbers == number for number in np.unique(numbers)]
+    loss = median(float(np.average(losses[each], weights=seconds[each])) for each in stretches)
+    return Disturbance(loss, median(float(backlogs[each].max()) for each in stretches))
 
 
 def slow_start(capacities: Iterable[Sequence[float]]) -> float:

@@ -1,5 +1,6 @@
 import json
 import math
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -58,7 +59,7 @@ def assert_sound(asked, found):
 def test_a_chain_pays_the_base_once_and_interference_where_it_arises():
     chain = Chain(functions="Firewall -> NAT", rate=1e6)
     assert PROFILES.cost(chain, 32) == pytest.approx(60e-9)
-    assert PROFILES.cost(chain, 32, ways=3) == pytest.approx(64.75e-9)
+    assert PROFILES.cost(chain, 32, ways=3) == pytest.approx(64.5e-9)
     assert PROFILES.cost(chain, 32, ways=2, neighbours=True) == pytest.approx(66e-9)
     assert PROFILES.cost(chain.model_copy(update={"size": 791}), 32) == pytest.approx(90e-9)
 
@@ -194,7 +195,9 @@ def test_the_command_writes_a_scenario_that_checks_each_sla(cli, tmp_path):
     assert "Cores: 1, which is the fewest possible" in printed
     plan = load_plan(tmp_path / "plan/verify.yml", tmp_path / "scratch")
     [case] = plan.cases
-    assert "WeightedFlowSwitch(75000, 25000)" in case.setup.dut.click
+    assert case.setup.replay.shares == [75000, 25000]
+    first, second = map(int, re.findall(r"BURST (\d+)", case.setup.dut.click))
+    assert second == math.ceil(first / 3)
     assert case.setup.traffic.flows == 20000
     assert case.setup.measures["sla"].loads[0].value == 2e6
     assert {check.metric: check.at_most for check in plan.sweep.expect} == {"loss_percent": 4, "latency_p99_us": 20000}

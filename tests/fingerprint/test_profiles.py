@@ -4,7 +4,6 @@ from pathlib import Path
 
 import dp
 import pytest
-from scapy.all import IP, TCP, UDP, Ether, IPOption_NOP, IPv6, wrpcap
 
 import weir
 from weir.fingerprint.allocation import steadiness
@@ -59,7 +58,7 @@ chains: {{x: {{functions: nat, rate: 1M, loss: 1%}}, y: {{functions: ids, rate: 
     Path("p.yml").write_text(text)
     assert cli("allocate", "p.yml", "-o", "plan")[0] == 0
     [case] = load_plan(tmp_path / "plan/verify.yml", tmp_path / "scratch").cases
-    assert case.setup.traffic.flows == 10007
+    assert case.setup.traffic.flows == 2 * 10007
     Path("p.yml").write_text(text.replace("cores: 1", "cores: 1, memory: 1G"))
     code, printed = cli("allocate", "p.yml")
     assert (code, "do not tell their memory" in printed) == (2, True)
@@ -73,34 +72,20 @@ def test_batch_switch_keeps_its_shares():
     assert "outputs needs one weight" in refused.stderr
 
 
-@pytest.mark.parametrize("traffic", ["SRC_PORT 1-1", "SRC 10.0.0.1, DST 10.0.0.2", "SRC 2001:db8::/64"])
-def test_flow_switch_keeps_its_shares(traffic):
-    mark = "MarkIP6Header" if "::" in traffic else "MarkIPHeader"
-    config = f"""TrafficGenerator(FLOWS 10000, LIMIT 10000, STOP true, {traffic}) -> {mark}(14)
-                 -> s :: WeightedFlowSwitch(6, 3, 1); s[0] -> a :: Counter -> Discard;
-                 s[1] -> b :: Counter -> Discard; s[2] -> c :: Counter -> Discard"""
-    counts = [int(count) for count in dp.read(config, ["a.count", "b.count", "c.count"]).values()]
-    assert (sum(counts), counts) == (10000, pytest.approx([6000, 3000, 1000], abs=200))
-
-
-def test_flow_switch_keeps_a_flow_together(tmp_path):
-    frames, link = [], Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
-    for port in range(2000, 2020):
-        there, back = {"sport": port, "dport": 80}, {"sport": 80, "dport": port}
-        frames += [
-            IP(src="10.0.0.1", dst="10.0.0.2") / TCP(**there),
-            IP(src="10.0.0.2", dst="10.0.0.1") / TCP(**back),
-            IP(src="10.0.0.1", dst="10.0.0.2", options=[IPOption_NOP()] * 4) / TCP(**there),
-            IPv6(src="2001:db8::1", dst="2001:db8::2") / UDP(**there),
-            IPv6(src="2001:db8::2", dst="2001:db8::1") / UDP(**back),
-        ]
-    wrpcap(str(tmp_path / "in.pcap"), [link / frame for frame in frames])
-    config = f"""FromDump({tmp_path}/in.pcap, STOP true, FORCE_IP true) -> s :: WeightedFlowSwitch(1, 1);
-                 s[0] -> Print(a, 0) -> Discard; s[1] -> Print(b, 0) -> Discard"""
-    taken = [line[0] for line in dp.run(config).stderr.splitlines()]
-    assert (len(taken), set(taken)) == (100, {"a", "b"})
-    assert taken[0::5] == taken[1::5] == taken[2::5]
-    assert taken[3::5] == taken[4::5]
-    assert dp.read(
-        "InfiniteSource(LIMIT 1, STOP true) -> WeightedFlowSwitch(1) -> c :: Counter -> Discard", ["c.count"]
-    ) == {"c.count": "1"}
+@pytest.mark.exclusive
+def test_queues_get_their_shares_of_a_load(run_scenario):
+    text = """
+        dut:
+          click: |
+            out :: ToDPDKDevice(1);
+            FromDPDKDevice(0, 0, N_QUEUES 1) -> a :: Counter -> out;
+            FromDPDKDevice(0, 1, N_QUEUES 1) -> b :: Counter -> out;
+          flags: [--fuse=off]
+        replay: {ring: 1000, shares: [3, 1]}
+        warmup: 0
+        limits: {duration_error: 0.9, rate_error: 0.9}
+        measures: {latency: {duration: 0.1, loads: [10k]}}
+        metrics: {a: {handler: a.count}, b: {handler: b.count}}
+    """
+    [trial] = run_scenario(text).trials.itertuples()
+    assert (trial.a, trial.b, trial.received) == (750, 250, 1000)

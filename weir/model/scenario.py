@@ -107,6 +107,8 @@ class ReplaySettings(Model):
     """Enlarges the working set, by holding back this many packet buffers before they are used again."""
     ring: int | None = Field(None, ge=1)
     """The frames that the receive ring holds. By default what the program asks for."""
+    shares: list[Annotated[int, Field(ge=1, le=1_000_000)]] = Field([], max_length=64)
+    """A weight for each receive queue. A set load and `ring` are then divided among the queues in that ratio."""
 
 
 class Setup(Model):
