@@ -105,6 +105,25 @@ bool actor_receive(struct actor_node *node, const struct actor_frame *frame, str
     return true;
 }
 
+bool actor_may_say(const struct actor_node *node, unsigned from, unsigned type)
+{
+#define TYPE(name) ACTOR_BIT(ACTOR_##name)
+    static const uint64_t between_runtimes =
+        TYPE(PREPARE) | TYPE(READY) | TYPE(CANCEL) | TYPE(STATE) | TYPE(COPIES) | TYPE(FORGET);
+    static const uint64_t to_switch = TYPE(PACKETS) | TYPE(CLAIM) | TYPE(END) | TYPE(MARK) | TYPE(HOLD) | TYPE(FROZEN) |
+                                      TYPE(TAKEN) | TYPE(REPLICA) | TYPE(RECOVER);
+    static const uint64_t to_runtime = TYPE(PACKETS) | TYPE(ASK) | TYPE(DISOWN) | TYPE(LEASE) | TYPE(SYNCED) |
+                                       TYPE(RETURN) | TYPE(MARK) | TYPE(HELD) | TYPE(VERDICT) | TYPE(GRANT) |
+                                       TYPE(GRANTED);
+    static const uint64_t between_switches =
+        TYPE(TO_HOME) | TYPE(TO_KEEPER) | TYPE(TO_EXIT) | TYPE(POINT) | TYPE(UNPOINT);
+#undef TYPE
+    bool is_switch = node->settings.name.slot >= ACTOR_RUNTIMES;
+    uint64_t types = from >= ACTOR_RUNTIMES ? (is_switch ? between_switches : to_runtime)
+                                            : (is_switch ? to_switch : between_runtimes);
+    return type <= ACTOR_GRANTED && types & ACTOR_BIT(type) && from < ACTOR_SLOTS && node->heeded & ACTOR_BIT(from);
+}
+
 /* In bytes of packets. A step costs by its flows, and the host must get back to its ports before their rings fill. */
 static size_t effort_of(unsigned type, struct byte_reader body)
 {
@@ -121,8 +140,9 @@ static bool consume(struct actor_node *node, unsigned slot, struct channel *chan
     uint64_t first = channel->in.start;
     unsigned type;
     struct byte_reader body;
-    for (size_t effort = 0;
-         effort < BYTES_IN_A_TURN && lane_peek(channel, &type, &body) && node->role->handle(node, slot, type, body);) {
+    for (size_t effort = 0; effort < BYTES_IN_A_TURN && lane_peek(channel, &type, &body);) {
+        if (actor_may_say(node, slot, type) && !node->role->handle(node, slot, type, body))
+            break;
         effort += effort_of(type, body);
         lane_consume(channel, body);
     }

@@ -100,6 +100,9 @@ bool actor_receive(struct actor_node *node, const struct actor_frame *frame, str
 /* Acts on the messages that have come and on time-outs, and sends what is due. Returns whether there was work. */
 bool actor_turn(struct actor_node *node, uint64_t now);
 
+/* Whether a peer of that kind sends such messages to a node of this kind. Others never reach the role. */
+bool actor_may_say(const struct actor_node *node, unsigned from, unsigned type);
+
 /* The slot of the mask's bit number `index`. */
 unsigned actor_nth(uint64_t bits, unsigned index);
 

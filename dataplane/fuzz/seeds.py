@@ -129,6 +129,20 @@ def splitbox() -> Iterator[bytes]:
     )
 
 
+def cluster() -> Iterator[bytes]:
+    Path("key").write_text("k" * 32)
+    sealed, outside, stages = 40, 43, 5
+    for chain in range(8):
+        for group in conversations()[:3] + conversations()[5:6]:
+            frames = group.split(SEPARATOR)
+            for pace in (0, 1):
+                parts = [bytes([outside, pace * turn % stages, 0, 0, 0]) + frame for turn, frame in enumerate(frames)]
+                yield bytes([chain]) + SEPARATOR.join([*parts, bytes([outside - 1, 3, 0, 0, 0, 1])])
+    for place in [*range(1, 32), *range(sealed, outside)]:
+        for action in (0, 3, 6):
+            yield bytes([8 * (place % 2), place, 0, action, 9, 0, 1])
+
+
 def words(name: str) -> set[str]:
     """The short strings of the code that the fuzzer reaches, since GLib's comparisons are hidden from it."""
     folders = {
@@ -136,6 +150,7 @@ def words(name: str) -> set[str]:
         "rules": ["ids"],
         "packets": ["ids"],
         "splitbox": [],
+        "cluster": [],
         "control": ["control", "traffic"],
     }
     files = [path for folder in folders.get(name, ["*"]) for path in HERE.parent.glob(f"{folder}/**/*.c")]
