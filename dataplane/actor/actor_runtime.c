@@ -37,12 +37,15 @@ static bool start(struct element *element, GError **error)
     struct runtime_element *self = element->state;
     if (!member_start(element, error) || !flow_start(element, error))
         return false;
+    flow_table_reserve(self->core.table, self->member.reserve);
+    actor_pages_reserve(&self->core.pages, MIN(self->member.reserve, self->member.capacity));
     return !self->core.table->threaded || fail(error, "its functions must all run on its THREAD");
 }
 
 static void push(struct element *element, unsigned port, struct rte_mbuf **mbufs, unsigned count)
 {
     struct runtime_element *self = element->state;
+    self->member.quiet_until = 0;
     if (port == 0) {
         member_receive(element, mbufs, count);
         return;
@@ -123,9 +126,10 @@ static json_t *describe_replication(const struct actor_runtime *core)
         if (core->estates[slot].incarnation)
             json_array_append_new(estates, json_integer(slot));
     }
-    json_t *replica = core->replica == ACTOR_NOBODY         ? json_string("none")
-                      : core->replica == ACTOR_REPLICA_LOST ? json_string("lost")
-                                                            : json_sprintf("%u", core->replica);
+    unsigned wanted = core->pupil == ACTOR_NOBODY ? core->replica : core->pupil;
+    json_t *replica = wanted == ACTOR_NOBODY         ? json_string("none")
+                      : wanted == ACTOR_REPLICA_LOST ? json_string("lost")
+                                                     : json_sprintf("%u", wanted);
     return json_pack("{so sb sI sI so sI sI sf}", "replica", replica, "protected", actor_is_protected(core), "logged",
                      core->logged, "copies", copies, "dead", estates, "recovered", core->recovered, "unrecovered",
                      core->unrecovered, "recovery_ms", as_milliseconds(core->recovery_time));
@@ -155,7 +159,7 @@ ELEMENT(runtime_element, "ActorRuntime",
                  .min = 1, .max = ACTOR_RUNTIMES),
              ARG(runtime_element, core.batch, "BATCH", arg_unsigned, WRITABLE, "256",
                  "Most flows in a message of a migration. With 1, each message also has a frame of its own.", .min = 1,
-                 .max = 4096),
+                 .max = ACTOR_MOST_BATCH),
              ARG(runtime_element, core.concurrent, "CONCURRENT", arg_unsigned, WRITABLE, "2048",
                  "Most flows that are on their way from it at once.", .min = 1, .max = 65536)),
         HANDLERS(MEMBER_HANDLERS,

@@ -22,9 +22,17 @@ static bool configure(struct element *element, GError **error)
     return actor_switch_init(&self->core, settings, host, self->member.capacity, error);
 }
 
+static bool start(struct element *element, GError **error)
+{
+    struct switch_element *self = element->state;
+    flow_table_reserve(self->core.table, self->member.reserve);
+    return member_start(element, error);
+}
+
 static void push(struct element *element, unsigned port, struct rte_mbuf **mbufs, unsigned count)
 {
     struct switch_element *self = element->state;
+    self->member.quiet_until = 0;
     if (port == 0) {
         member_receive(element, mbufs, count);
         return;
@@ -70,4 +78,4 @@ ELEMENT(switch_element, "ActorSwitch",
                  READ("workload", read_workload, "PollWorkload: its figures as JSON, or the one in the parameter.",
                       .parameter = true)),
         REASONS(MEMBER_REASONS, "buffer full", "no runtime", "flow ended"), .configure = configure,
-        .start = member_start, .push = push, .cleanup = cleanup);
+        .start = start, .push = push, .cleanup = cleanup);

@@ -129,12 +129,14 @@ void actor_directory_handle(struct actor_switch *self, unsigned from, unsigned t
     struct actor_keys keys;
     struct flow_key *key = &keys.each[0];
     if (type == ACTOR_CLAIM) {
+        actor_prefetch_list(self->table, list, sizeof(struct actor_claim), true);
         for (struct actor_claim news; bytes_take(&list, &news, sizeof news) && actor_take_keys(&list, &keys);)
             if (!claim(self, from, &keys, news)) {
                 self->conflicts++;
                 actor_send_key(actor_channel(&self->node, from), ACTOR_DISOWN, NULL, 0, key);
             }
     } else if (type == ACTOR_END) {
+        actor_prefetch_list(self->table, list, sizeof(uint32_t), false);
         for (uint32_t consumed; bytes_take(&list, &consumed, sizeof consumed) && actor_take_key(&list, key);)
             end(self, from, key, consumed);
     } else if (type == ACTOR_POINT) {

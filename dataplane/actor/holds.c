@@ -37,14 +37,13 @@ static void begin(struct actor_switch *self, unsigned from, struct actor_step st
         .source = from,
         .target = has_target ? step.other.slot : ACTOR_NOBODY,
         .deadline = self->node.now + self->node.settings.timeout,
-        .entries = g_array_sized_new(false, false, sizeof(struct flow *), MIN(step.flows, BATCH_MAX)),
+        .entries = g_array_sized_new(false, false, sizeof(struct flow *), step.flows),
         .packets = g_byte_array_new(),
     };
     g_hash_table_insert(self->holds, &hold->step.id, hold);
 
     struct flow_key key;
-    for (struct byte_reader ahead = keys; actor_take_key(&ahead, &key);)
-        actor_prefetch_key(self->table, &key);
+    actor_prefetch_list(self->table, keys, 0, false);
     enum actor_outcome outcome = has_target ? ACTOR_YES : ACTOR_PEER_LEFT;
     while (actor_take_key(&keys, &key)) {
         struct flow *flow = actor_find(self->table, &key);
@@ -65,7 +64,7 @@ static void begin(struct actor_switch *self, unsigned from, struct actor_step st
 void actor_hold_handle(struct actor_switch *self, unsigned from, unsigned type, struct byte_reader body)
 {
     struct actor_step step;
-    if (!bytes_take(&body, &step, sizeof step))
+    if (!actor_take_step(&body, &step))
         return;
     struct actor_hold *hold = g_hash_table_lookup(self->holds, &step.id);
     if (type == ACTOR_HOLD && !hold)

@@ -3,7 +3,8 @@
 
 #include <sys/random.h>
 
-enum { ETHERNET_HEADER = 14, LONG_PACKET = 1600 };
+enum { ETHERNET_HEADER = 14, LONG_PACKET = 1600, STINT = 256 };
+#define QUIET (20 * MICROSECOND)
 
 static void push_frames(struct member *self)
 {
@@ -25,15 +26,28 @@ static void send_frame(void *data, unsigned to, const struct actor_frame *frame,
         push_frames(self);
 }
 
+/* The thread's other tasks take a burst of packets in each round. After work on many flows they get a round for each
+ * burst of those, or else a migration would keep the ports waiting until their rings overflowed. */
 static bool run(struct task *task)
 {
     struct member *self = task->element->state;
+    if (self->rounds_off) {
+        self->rounds_off--;
+        return true;
+    }
+    uint64_t now = time_recent();
+    if (now < self->quiet_until) {
+        worker_wake_at(now + MIN(self->heartbeat, MILLISECOND));
+        return false;
+    }
     uint64_t start = cycles_now();
-    if (!actor_turn(self->node, time_recent())) {
-        worker_wake_at(time_recent() + MIN(self->heartbeat, MILLISECOND));
+    if (!actor_turn(self->node, now)) {
+        self->quiet_until = now + QUIET;
+        worker_wake_at(now + MIN(self->heartbeat, MILLISECOND));
         return false;
     }
     push_frames(self);
+    self->rounds_off = self->node->chores / BATCH_USUAL;
     self->busy_cycles += cycles_now() - start;
     return true;
 }
@@ -52,6 +66,7 @@ bool member_configure(struct element *element, struct actor_node *node, unsigned
         .buffer = self->buffer,
         .heartbeat = self->heartbeat,
         .timeout = self->timeout,
+        .stint = STINT,
     };
     /* Not from --seed, since the key for its frames depends on it. */
     if (getrandom(&settings->name.incarnation, sizeof(uint64_t), 0) != sizeof(uint64_t))

@@ -7,7 +7,7 @@
 
 /* The first member of both elements' states. */
 struct member {
-    unsigned id, thread, mtu, capacity;
+    unsigned id, thread, mtu, capacity, reserve;
     unsigned parts; /* of a runtime */
     uint64_t buffer, heartbeat, timeout;
     char *key_file;
@@ -16,6 +16,8 @@ struct member {
     struct actor_node *node;
     struct seal seal;
     uint64_t busy_cycles;
+    uint64_t quiet_until; /* unless something comes */
+    unsigned rounds_off;
     struct rte_mbuf *frames[BATCH_USUAL];
     unsigned frame_count;
     uint64_t unbuffered; /* packets for which there was no mbuf */
@@ -26,7 +28,10 @@ struct member {
         .max = most - 1),                                                                                           \
         ARG(state, member.key_file, "KEY_FILE", arg_input_file, MANDATORY, NULL, "The cluster's secret."),          \
         ARG(state, member.capacity, "CAPACITY", arg_unsigned, KEYWORD, "16777216",                                  \
-            "Most flows. Memory is used as flows come.", .min = 1, .max = FLOW_MOST_CAPACITY),                      \
+            "Most flows. Beyond RESERVE, memory is used as flows come.", .min = 1, .max = FLOW_MOST_CAPACITY),      \
+        ARG(state, member.reserve, "RESERVE", arg_unsigned, KEYWORD, "131072",                                      \
+            "Flows for which memory is taken at the start, so that they arrive without page faults.",               \
+            .max = FLOW_MOST_CAPACITY),                                                                             \
         ARG(state, member.buffer, "BUFFER", arg_unsigned, KEYWORD, "8388608",                                       \
             "Bytes of packets that may wait for each other member, and in a switch for flows that move.", .min = 1, \
             .max = 1 << 30),                                                                                        \

@@ -1,8 +1,5 @@
 #include "actor/messages.h"
 
-enum { KEY_TAIL = offsetof(struct flow_key, source_port), TAIL_BYTES = sizeof(struct flow_key) - KEY_TAIL };
-enum { EXPORT_HEADER = 8, EXPORT_KEY_COUNT = 1 };
-
 unsigned actor_take_packets(struct byte_reader *reader, struct actor_packet *packets)
 {
     struct byte_reader rest = *reader;
@@ -14,35 +11,6 @@ unsigned actor_take_packets(struct byte_reader *reader, struct actor_packet *pac
     }
     *reader = rest;
     return count;
-}
-
-uint8_t *actor_put_key(uint8_t *place, const struct flow_key *key)
-{
-    place = mempcpy(place, (const uint8_t *)key + KEY_TAIL, TAIL_BYTES);
-    if (key->version == 6)
-        return mempcpy(place, key, KEY_TAIL);
-    return mempcpy(mempcpy(place, &key->source, 4), &key->destination, 4);
-}
-
-uint8_t *actor_put_keys(uint8_t *place, const struct flow_table *table, const struct flow *flow)
-{
-    flow_ref ref = flow_ref_of(table, flow);
-    *place++ = flow->key_count;
-    for (unsigned i = 0; i < flow->key_count; i++) {
-        struct flow_key key = flow_key_of(table, ref | i << 1);
-        place = actor_put_key(place, &key);
-    }
-    return place;
-}
-
-bool actor_take_key(struct byte_reader *reader, struct flow_key *key)
-{
-    memset(key, 0, sizeof *key);
-    if (!bytes_take(reader, (uint8_t *)key + KEY_TAIL, TAIL_BYTES))
-        return false;
-    if (key->version == 6)
-        return bytes_take(reader, key, KEY_TAIL);
-    return bytes_take(reader, &key->source, 4) && bytes_take(reader, &key->destination, 4);
 }
 
 static bool take_counted(struct byte_reader *reader, unsigned count, struct actor_keys *keys)
@@ -62,8 +30,10 @@ bool actor_take_keys(struct byte_reader *reader, struct actor_keys *keys)
 
 bool actor_exported_keys(struct byte_reader exported, struct actor_keys *keys, struct byte_reader *bytes)
 {
-    const uint8_t *header = bytes_skip(&exported, EXPORT_HEADER), *first = exported.next;
-    bool valid = header && take_counted(&exported, header[EXPORT_KEY_COUNT], keys);
+    unsigned count;
+    exported = actor_skip_to_keys(exported, &count);
+    const uint8_t *first = exported.next;
+    bool valid = take_counted(&exported, count, keys);
     if (bytes)
         *bytes = (struct byte_reader){first, exported.next};
     return valid;
@@ -79,12 +49,51 @@ static void send_record(struct channel *channel, unsigned type, const void *fron
 void actor_send_key(struct channel *channel, unsigned type, const void *front, size_t size, const struct flow_key *key)
 {
     uint8_t bytes[ACTOR_KEY_BYTES];
-    send_record(channel, type, front, size, bytes, actor_put_key(bytes, key));
+    send_record(channel, type, front, size, bytes, flow_key_write(bytes, key));
 }
 
 void actor_send_keys(struct channel *channel, unsigned type, const void *front, size_t size,
                      const struct flow_table *table, const struct flow *flow)
 {
-    uint8_t bytes[ACTOR_KEYS_BYTES];
-    send_record(channel, type, front, size, bytes, actor_put_keys(bytes, table, flow));
+    uint8_t bytes[ACTOR_KEYS_BYTES], *end = bytes;
+    *end++ = flow->key_count;
+    for (unsigned i = 0; i < flow->key_count; i++)
+        end = flow_key_export(end, table, flow, i);
+    send_record(channel, type, front, size, bytes, end);
+}
+
+bool actor_foresee(struct actor_forecast *forecast, struct byte_reader *keys, unsigned count)
+{
+    if (forecast->count == G_N_ELEMENTS(forecast->hashes))
+        actor_fetch_foreseen(forecast);
+    for (unsigned i = 0; i < count; i++) {
+        uint32_t hash;
+        if (!actor_take_hash(forecast->table, keys, &hash))
+            return false;
+        __builtin_prefetch(flow_index_bucket(&forecast->table->index, hash), 1);
+        if (!i)
+            forecast->hashes[forecast->count++] = hash;
+    }
+    return true;
+}
+
+void actor_fetch_foreseen(struct actor_forecast *forecast)
+{
+    const struct flow_table *table = forecast->table;
+    for (unsigned i = 0; i < forecast->count; i++) {
+        uint32_t hash = forecast->hashes[i];
+        flow_ref ref = flow_index_guess(&table->index, flow_index_bucket(&table->index, hash), hash);
+        actor_prefetch_record(table, flow_at(table, ref));
+    }
+    forecast->count = 0;
+}
+
+void actor_prefetch_list(const struct flow_table *table, struct byte_reader list, size_t front, bool counted)
+{
+    struct actor_forecast forecast;
+    actor_forecast_begin(&forecast, table);
+    for (uint8_t count = 1; bytes_skip(&list, front) && (!counted || bytes_take(&list, &count, sizeof count));)
+        if (!actor_foresee(&forecast, &list, count))
+            break;
+    actor_fetch_foreseen(&forecast);
 }

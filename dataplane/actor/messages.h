@@ -2,7 +2,7 @@
 #pragma once
 
 #include "actor/channel.h"
-#include "flow/table.h"
+#include "flow/transfer.h"
 
 enum actor_message {
     /* Lists of packets. */
@@ -54,11 +54,18 @@ struct actor_recovery {
     uint64_t epoch; /* in which the heir has fenced it */
 };
 
+enum { ACTOR_MOST_BATCH = 4096 };
+
 struct actor_step {
     uint64_t id;
     uint32_t outcome, flows;
     struct actor_name other; /* the switch in PREPARE, and the target in HOLD */
 };
+
+INLINE bool actor_take_step(struct byte_reader *body, struct actor_step *step)
+{
+    return bytes_take(body, step, sizeof *step) && step->outcome <= ACTOR_PEER_LEFT && step->flows <= ACTOR_MOST_BATCH;
+}
 
 /* A port's next flow may be another switch's, and news of the two can cross. A stamp is the runtime's slot in the low
  * byte, under a number that rises with each claim and each restart. */
@@ -77,6 +84,14 @@ struct actor_copy {
     uint32_t size;   /* 0 if the flow has ended */
     uint32_t keeper; /* its switch; or 0 if the bytes replace only the end of the last copy */
 };
+
+INLINE bool actor_take_copy(struct byte_reader *list, struct actor_copy *copy, struct byte_reader *exported)
+{
+    if (!bytes_take(list, copy, sizeof *copy) || !(exported->next = bytes_skip(list, copy->size)))
+        return false;
+    exported->end = list->next;
+    return true;
+}
 
 /* Header places count from 1, and 0 is unmarked. */
 struct actor_packet_header {
@@ -135,12 +150,23 @@ struct actor_keys {
     struct flow_key each[FLOW_MOST_KEYS];
 };
 
-uint8_t *actor_put_key(uint8_t *place, const struct flow_key *key);
-uint8_t *actor_put_keys(uint8_t *place, const struct flow_table *table, const struct flow *flow);
-bool actor_take_key(struct byte_reader *reader, struct flow_key *key);
+INLINE bool actor_take_key(struct byte_reader *reader, struct flow_key *key)
+{
+    return flow_key_read(&reader->next, reader->end, key);
+}
+
 bool actor_take_keys(struct byte_reader *reader, struct actor_keys *keys);
 /* Those of an exported flow, and where they lie in it. */
 bool actor_exported_keys(struct byte_reader exported, struct actor_keys *keys, struct byte_reader *bytes);
+
+/* The bytes of an exported flow from its first key on, and how many keys it claims. They are not checked. */
+INLINE struct byte_reader actor_skip_to_keys(struct byte_reader exported, unsigned *count)
+{
+    enum { HEADER = 8, KEY_COUNT = 1 };
+    const uint8_t *header = bytes_skip(&exported, HEADER);
+    *count = header ? header[KEY_COUNT] : 0;
+    return exported;
+}
 
 /* Adds a record to a list: `size` bytes of `front`, and then the key or keys. */
 void actor_send_key(struct channel *channel, unsigned type, const void *front, size_t size, const struct flow_key *key);
@@ -163,7 +189,46 @@ INLINE struct flow *actor_find(const struct flow_table *table, const struct flow
     return ref ? flow_at(table, ref) : NULL;
 }
 
-INLINE void actor_prefetch_key(const struct flow_table *table, const struct flow_key *key)
+/* The table's hash of the next key, or false if there is none. */
+INLINE bool actor_take_hash(const struct flow_table *table, struct byte_reader *reader, uint32_t *hash)
 {
-    __builtin_prefetch(flow_index_bucket(&table->index, flow_hash(table, flow_words_of(table, key))));
+    struct flow_key key;
+    if (!actor_take_key(reader, &key))
+        return false;
+    struct flow_words words = {key.source.ip | (uint64_t)key.destination.ip << 32};
+    memcpy(&words.rest, (const uint8_t *)(&key + 1) - FLOW_KEY_TAIL, sizeof words.rest);
+    if (unlikely(key.version == 6)) {
+        struct flow_key whole = key; /* so that `key` can stay in registers */
+        words = flow_words_of(table, &whole);
+    }
+    *hash = flow_hash(table, words);
+    return true;
+}
+
+/* Work on a list of flows first passes over it, so that their cache misses overlap. The first keys' records are fetched
+ * last, by which time the buckets that name them have come. */
+struct actor_forecast {
+    const struct flow_table *table;
+    unsigned count;
+    uint32_t hashes[BATCH_MAX];
+};
+
+/* An initializer would clear the hashes too. */
+INLINE void actor_forecast_begin(struct actor_forecast *forecast, const struct flow_table *table)
+{
+    forecast->table = table;
+    forecast->count = 0;
+}
+
+/* Passes `count` keys. Returns false if there are fewer. */
+bool actor_foresee(struct actor_forecast *forecast, struct byte_reader *keys, unsigned count);
+void actor_fetch_foreseen(struct actor_forecast *forecast);
+/* Both, for a list whose records have `front` bytes and then a key, or keys if they are `counted`. */
+void actor_prefetch_list(const struct flow_table *table, struct byte_reader list, size_t front, bool counted);
+
+INLINE void actor_prefetch_record(const struct flow_table *table, const struct flow *flow)
+{
+    __builtin_prefetch(flow, 1);
+    __builtin_prefetch((const uint8_t *)flow + MIN(table->stride - 1, CACHE_LINE), 1);
+    __builtin_prefetch((const uint8_t *)flow + table->stride - 1, 1);
 }

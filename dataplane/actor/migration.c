@@ -7,7 +7,6 @@
  * From STATE until the verdict both sides keep the flows only as bytes, where no stray packet can change them,
  * and neither side may give up. */
 #include "actor/runtime.h"
-#include "flow/transfer.h"
 
 struct actor_move *actor_move_new(struct actor_runtime *self, enum actor_phase phase, unsigned keeper, unsigned partner,
                                   uint64_t id)
@@ -46,6 +45,8 @@ static struct flow *member(const struct actor_runtime *self, const struct actor_
 static void give_up(struct actor_runtime *self, struct flow *flow)
 {
     if (!actor_of(self, flow)->lends || !actor_guards(&self->node, GUARD_LEASE)) {
+        actor_of(self, flow)->move = 0;
+        self->stubs += flow->away; /* as which it ends */
         actor_remove(self, flow);
         return;
     }
@@ -61,16 +62,34 @@ static void thaw(struct actor_runtime *self, const struct actor_move *move)
     struct actor_copy copy;
     for (unsigned i = 0; actor_take_copy(&list, &copy, &exported); i++) {
         struct flow *flow = member(self, move, i);
-        if (flow)
-            flow_import(self->table, exported.next, copy.size, self->node.now / MILLISECOND, NULL);
+        if (flow && flow_restore(self->table, flow, exported.next, copy.size, self->node.now / MILLISECOND))
+            actor_of(self, flow)->logged = 0;
+    }
+}
+
+static void prefetch_members(const struct actor_runtime *self, const struct actor_move *move)
+{
+    for (unsigned i = 0; i < move->numbers->len; i++)
+        actor_prefetch_record(self->table, actor_flow_numbered(self->table, g_array_index(move->numbers, uint32_t, i)));
+}
+
+static void prefetch_removals(const struct actor_runtime *self, const struct actor_move *move)
+{
+    for (unsigned i = 0; i < move->numbers->len; i++) {
+        const struct flow *flow = member(self, move, i);
+        for (unsigned key = 0; flow && !actor_of(self, flow)->lends && key < flow->key_count; key++)
+            __builtin_prefetch(flow_index_bucket(&self->table->index, flow_hash(self->table, flow->keys[key])), 1);
     }
 }
 
 static void finish(struct actor_runtime *self, struct actor_move *move, enum actor_outcome outcome)
 {
     bool incoming = move->phase >= MOVE_EXPECTED, keeps = incoming == (outcome == ACTOR_YES);
+    prefetch_members(self, move);
     if (move->state && keeps)
         thaw(self, move);
+    if (!keeps)
+        prefetch_removals(self, move);
     for (unsigned i = 0; i < move->numbers->len; i++) {
         struct flow *flow = member(self, move, i);
         if (flow && keeps) {
@@ -102,7 +121,8 @@ void actor_move_ask(struct actor_runtime *self, struct actor_move *move)
 
 static void prepare(struct actor_runtime *self, unsigned from, struct actor_step step)
 {
-    if (self->recovering || self->synced != self->node.switches || !actor_knows(&self->node, step.other))
+    if (self->recovering || self->synced != self->node.switches || step.other.slot < ACTOR_RUNTIMES ||
+        !actor_knows(&self->node, step.other))
         step.outcome = ACTOR_BUSY;
     else if ((uint64_t)self->table->count + self->expected + step.flows > self->table->capacity)
         step.outcome = ACTOR_FULL;
@@ -123,8 +143,7 @@ static void hold(struct actor_runtime *self, struct actor_move *move)
         if (!flow)
             continue;
         g_array_index(move->numbers, uint32_t, living++) = g_array_index(move->numbers, uint32_t, i);
-        struct flow_key key = actor_first_key(self->table, flow);
-        place = actor_put_key(place, &key);
+        place = flow_key_export(place, self->table, flow, 0);
     }
     g_array_set_size(move->numbers, living);
     g_byte_array_set_size(self->scratch, place - self->scratch->data);
@@ -142,48 +161,67 @@ static void send_state(struct actor_runtime *self, struct actor_move *move)
         step.outcome = move->spoilt ? ACTOR_BUSY : ACTOR_PEER_LEFT;
     } else {
         move->phase = MOVE_SENT;
-        move->state = g_byte_array_sized_new(move->numbers->len * self->table->stride);
+        move->state =
+            g_byte_array_sized_new(move->numbers->len * (sizeof(struct actor_copy) + flow_usual_export(self->table)));
+        prefetch_members(self, move);
         for (unsigned i = 0; i < move->numbers->len; i++) {
             struct flow *flow = member(self, move, i);
             actor_export(self, flow, move->state);
             flow_lend(self->table, flow);
         }
+        actor_log_copies(self, actor_pupils(self), move->state); /* its lessons pass over frozen flows */
         actor_tell_step(&self->node, move->partner, ACTOR_STATE, step, move->state);
     }
     actor_tell_step(&self->node, move->keeper, ACTOR_FROZEN, step, NULL);
 }
 
+static unsigned prefetch_arrivals(const struct actor_runtime *self, struct byte_reader list)
+{
+    struct actor_forecast forecast;
+    struct actor_copy copy;
+    unsigned flows = 0, count;
+    actor_forecast_begin(&forecast, self->table);
+    for (struct byte_reader exported; actor_take_copy(&list, &copy, &exported); flows++) {
+        struct byte_reader keys = actor_skip_to_keys(exported, &count);
+        actor_foresee(&forecast, &keys, count);
+    }
+    actor_fetch_foreseen(&forecast);
+    return flows;
+}
+
 static void take_state(struct actor_runtime *self, struct actor_move *move, struct byte_reader list)
 {
     struct actor_step step = move->step;
-    struct actor_copy copy;
-    struct byte_reader exported;
+    size_t size = list.end - list.next;
     move->phase = MOVE_ARRIVED;
-    move->state = g_byte_array_sized_new(list.end - list.next);
-    for (struct byte_reader ahead = list; actor_take_copy(&ahead, &copy, &exported);)
-        actor_prefetch_copy(self, exported);
+    move->state = g_byte_array_append(g_byte_array_sized_new(size), list.next, size);
+    g_array_set_size(move->numbers, prefetch_arrivals(self, list));
     g_clear_error(&self->refusal);
-    while (step.outcome == ACTOR_YES && actor_take_copy(&list, &copy, &exported)) {
+
+    struct actor_copy copy;
+    unsigned taken = 0;
+    size_t end = 0;
+    for (struct byte_reader exported; actor_take_copy(&list, &copy, &exported); end += sizeof copy + copy.size) {
         struct flow *flow = actor_import(self, exported, move->keeper);
         if (!flow) {
             step.outcome = self->refusal ? ACTOR_UNREADABLE : ACTOR_BUSY;
             break;
         }
-        copy.number = flow_number(self->table, flow);
-        g_array_append_val(move->numbers, copy.number);
-        g_byte_array_append(move->state, (const uint8_t *)&copy, sizeof copy);
-        g_byte_array_append(move->state, exported.next, copy.size);
+        copy.number = g_array_index(move->numbers, uint32_t, taken++) = flow_number(self->table, flow);
+        memcpy(move->state->data + end, &copy, sizeof copy);
         actor_of(self, flow)->move = move->serial;
         flow_lend(self->table, flow);
     }
-    actor_log_copies(self, move->state);
+    g_array_set_size(move->numbers, taken);
+    g_byte_array_set_size(move->state, end);
+    actor_log_copies(self, self->readers, move->state);
     actor_tell_step(&self->node, move->keeper, ACTOR_TAKEN, step, NULL);
 }
 
 void actor_move_handle(struct actor_runtime *self, unsigned from, unsigned type, struct byte_reader body)
 {
     struct actor_step step;
-    if (!bytes_take(&body, &step, sizeof step))
+    if (!actor_take_step(&body, &step))
         return;
     struct actor_move *move = g_hash_table_lookup(self->moves, &step.id);
     if (!move && type == ACTOR_STATE && !actor_guards(&self->node, GUARD_TOMBSTONE)) {

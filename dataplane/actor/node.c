@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 /* So that one peer's backlog does not keep the others, or the answers, waiting. */
-enum { BYTES_IN_A_TURN = 64 << 10 };
+enum { BYTES_IN_A_TURN = 64 << 10, CHORES_IN_A_TURN = 256 };
 
 unsigned actor_nth(uint64_t bits, unsigned index)
 {
@@ -124,28 +124,30 @@ bool actor_may_say(const struct actor_node *node, unsigned from, unsigned type)
     return type <= ACTOR_GRANTED && types & ACTOR_BIT(type) && from < ACTOR_SLOTS && node->heeded & ACTOR_BIT(from);
 }
 
-/* In bytes of packets. A step costs by its flows, and the host must get back to its ports before their rings fill. */
-static size_t effort_of(unsigned type, struct byte_reader body)
+/* The flows that a message makes its receiver work on. A list of keys has about one in this many bytes. */
+static unsigned chores_of(unsigned type, struct byte_reader body)
 {
-    enum { FOR_EACH_FLOW = 256, FOR_A_STEP = 2048, FOR_A_GRANTED_BYTE = 4 };
-    size_t size = body.end - body.next;
+    enum { FOR_A_STEP = 8, GRANT_BYTES = 48 };
     struct actor_step step;
-    if (type >= ACTOR_PREPARE && type <= ACTOR_VERDICT && bytes_take(&body, &step, sizeof step))
-        return FOR_A_STEP + (size_t)step.flows * FOR_EACH_FLOW;
-    return type == ACTOR_GRANT ? size * FOR_A_GRANTED_BYTE : size;
+    if (type < ACTOR_PREPARE || type > ACTOR_VERDICT || !actor_take_step(&body, &step))
+        return type == ACTOR_GRANT || type == ACTOR_LEASE ? (body.end - body.next) / GRANT_BYTES : 0;
+    bool heavy = type == ACTOR_HOLD || type == ACTOR_HELD || type == ACTOR_STATE || type == ACTOR_VERDICT;
+    return FOR_A_STEP + (heavy ? step.flows : 0);
 }
 
 static bool consume(struct actor_node *node, unsigned slot, struct channel *channel)
 {
     uint64_t first = channel->in.start;
-    unsigned type;
+    unsigned type, chores = 0;
     struct byte_reader body;
-    for (size_t effort = 0; effort < BYTES_IN_A_TURN && lane_peek(channel, &type, &body);) {
+    while (channel->in.start - first < BYTES_IN_A_TURN && chores < CHORES_IN_A_TURN &&
+           lane_peek(channel, &type, &body)) {
         if (actor_may_say(node, slot, type) && !node->role->handle(node, slot, type, body))
             break;
-        effort += effort_of(type, body);
+        chores += chores_of(type, body);
         lane_consume(channel, body);
     }
+    node->chores += chores;
     return channel->in.start != first;
 }
 
@@ -165,6 +167,7 @@ static bool flush(struct actor_node *node, unsigned slot, unsigned lane)
 
 bool actor_turn(struct actor_node *node, uint64_t now)
 {
+    node->chores = 0;
     if (node->expelled)
         return false;
     node->now = now;
@@ -181,7 +184,7 @@ bool actor_turn(struct actor_node *node, uint64_t now)
     ACTOR_EACH (slot, node->heeded)
         for (unsigned lane = 0; lane < ACTOR_LANES; lane++)
             worked |= flush(node, slot, lane);
-    return worked;
+    return worked || node->chores;
 }
 
 void actor_tell(struct actor_node *node, unsigned slot, unsigned type, const void *body, size_t size)

@@ -31,6 +31,9 @@ enum actor_safeguard {
     GUARD_LOG_DROPS = 1 << 9, /* what a dropped packet changed is replicated */
 };
 
+/* A pass over all flows waits while a peer is this far behind, so that its queue stays small and in the cache. */
+enum { ACTOR_PASS_BACKLOG = 128 << 10 };
+
 struct actor_frame {
     uint64_t from_incarnation, to_incarnation;
     uint8_t from, lane, zeros[6];
@@ -73,6 +76,7 @@ struct actor_settings {
     size_t frame_bytes; /* of the stream, in one frame */
     size_t buffer;      /* bytes of packets that may wait in a channel, and in the switch */
     uint64_t heartbeat, timeout;
+    unsigned stint;   /* records that a pass over all flows visits in a turn; up to BATCH_MAX */
     unsigned omitted; /* safeguards */
 };
 
@@ -86,6 +90,7 @@ struct actor_node {
     uint64_t switches;
     bool expelled;
     uint64_t now, next_heartbeat;
+    unsigned chores; /* flows that the last turn moved, copied or recovered. Each costs about as much as a packet */
     struct actor_peer peer[ACTOR_SLOTS];
 };
 

@@ -1,6 +1,5 @@
 /* Which flows move: those that a call to migrate picks, and those whose functions wish to be elsewhere. */
 #include "actor/runtime.h"
-#include "flow/transfer.h"
 
 enum { RECORDS_IN_A_TURN = 4096, MOST_FAILURES = 8 };
 
@@ -24,7 +23,7 @@ static void gather(struct actor_runtime *self, struct flow *flow, unsigned targe
     actor->move = (*move)->serial;
     self->moving++;
     self->gathers = true;
-    if ((*move)->numbers->len == self->batch)
+    if ((*move)->numbers->len >= self->batch)
         actor_move_ask(self, *move);
 }
 

@@ -2,7 +2,6 @@
 #include "actor/runtime.h"
 
 #include "flow/function.h"
-#include "flow/transfer.h"
 
 static const struct flow_class actor_class = {
     .name = "ActorRuntime", .size = sizeof(struct actor), .local = true, .fragments = true, .errors = true};
@@ -38,7 +37,7 @@ INLINE void examine(struct actor_runtime *self, struct flow *flow)
         return;
     if (unlikely(actor_of(self, flow)->claimed != flow->present))
         claim(self, flow);
-    if (self->replica < ACTOR_RUNTIMES)
+    if (self->readers)
         actor_log(self, flow);
     if (unlikely(self->wishful))
         actor_follow_wish(self, flow);
@@ -72,7 +71,8 @@ static void observe(void *observer, struct flow *flow, enum flow_event event)
             g_array_append_val(self->noticed, number);
         return;
     }
-    struct actor_move *move = g_hash_table_lookup(self->moves_by_serial, GUINT_TO_POINTER(actor->move));
+    struct actor_move *move =
+        actor->move ? g_hash_table_lookup(self->moves_by_serial, GUINT_TO_POINTER(actor->move)) : NULL;
     if (move)
         move->spoilt = true;
     self->stubs -= flow->away && !actor->move;
@@ -113,7 +113,8 @@ static void add_stub(struct actor_runtime *self, const struct actor_keys *keys, 
 struct flow *actor_import(struct actor_runtime *self, struct byte_reader exported, unsigned keeper)
 {
     struct actor_keys keys;
-    if (!actor_exported_keys(exported, &keys, NULL))
+    struct byte_reader first = actor_skip_to_keys(exported, &keys.count);
+    if (!keys.count || !actor_take_key(&first, &keys.each[0]))
         return NULL;
     struct flow *stub = actor_find(self->table, &keys.each[0]);
     if (stub && (!stub->away || actor_of(self, stub)->move))
@@ -130,7 +131,7 @@ struct flow *actor_import(struct actor_runtime *self, struct byte_reader exporte
         *actor_of(self, flow) = (struct actor){.claimed = flow->present, .keeper = keeper, .lends = stub};
         return flow;
     }
-    if (stub)
+    if (stub && actor_exported_keys(exported, &keys, NULL))
         add_stub(self, &keys, keeper, 0);
     g_clear_error(&self->refusal);
     self->refusal = g_steal_pointer(&error);
@@ -145,22 +146,6 @@ void actor_export(struct actor_runtime *self, struct flow *flow, GByteArray *byt
     flow_export(self->table, flow, milliseconds(self), bytes);
     copy.size = bytes->len - start - sizeof copy;
     memcpy(bytes->data + start, &copy, sizeof copy);
-}
-
-bool actor_take_copy(struct byte_reader *list, struct actor_copy *copy, struct byte_reader *exported)
-{
-    if (!bytes_take(list, copy, sizeof *copy) || !(exported->next = bytes_skip(list, copy->size)))
-        return false;
-    exported->end = list->next;
-    return true;
-}
-
-void actor_prefetch_copy(const struct actor_runtime *self, struct byte_reader exported)
-{
-    struct actor_keys keys;
-    if (actor_exported_keys(exported, &keys, NULL))
-        for (unsigned i = 0; i < keys.count; i++)
-            actor_prefetch_key(self->table, &keys.each[i]);
 }
 
 void actor_runtime_output(struct actor_runtime *self, const struct actor_packet *packets, unsigned count)
@@ -213,6 +198,9 @@ static bool process(struct actor_runtime *self, unsigned from, struct byte_reade
     struct actor_node *node = &self->node;
     if (self->synced != node->switches || lane_backlog(actor_channel(node, from)) >= node->settings.buffer)
         return false;
+    /* No output waits for a pupil, so nothing else bounds its backlog. */
+    if (unlikely(self->taught) && lane_backlog(actor_log_of(self, self->pupil)) >= node->settings.buffer)
+        return false;
     self->keeper = from;
     struct actor_packet packets[BATCH_MAX];
     for (unsigned count; (count = actor_take_packets(&list, packets));) {
@@ -221,7 +209,7 @@ static bool process(struct actor_runtime *self, unsigned from, struct byte_reade
         self->delivering = true;
         node->host.deliver(node->host.data, packets, count);
         self->delivering = false;
-        if (self->outputs < count && self->replica < ACTOR_RUNTIMES && actor_guards(node, GUARD_LOG_DROPS))
+        if (self->outputs < count && self->readers && actor_guards(node, GUARD_LOG_DROPS))
             examine_inputs(self, packets, count);
         examine_noticed(self);
     }
@@ -231,12 +219,14 @@ static bool process(struct actor_runtime *self, unsigned from, struct byte_reade
 static void take_leases(struct actor_runtime *self, unsigned from, struct byte_reader list)
 {
     struct actor_keys keys;
+    actor_prefetch_list(self->table, list, sizeof(uint64_t), true);
     for (uint64_t stamp; bytes_take(&list, &stamp, sizeof stamp) && actor_take_keys(&list, &keys);)
         add_stub(self, &keys, from, stamp);
 }
 
 static void heed_directory(struct actor_runtime *self, unsigned from, unsigned type, struct byte_reader list)
 {
+    actor_prefetch_list(self->table, list, 0, false);
     for (struct flow_key key; actor_take_key(&list, &key);) {
         struct flow *flow = actor_find(self->table, &key);
         bool stub = flow && flow->away && !actor_of(self, flow)->move;
@@ -272,9 +262,10 @@ static bool handle(struct actor_node *node, unsigned from, unsigned type, struct
         actor_tell(node, from, type, body.next, body.end - body.next);
         return true;
     case ACTOR_COPIES:
+        actor_store_update(&self->stores[from], body);
+        return true;
     case ACTOR_FORGET:
-        if (from < ACTOR_RUNTIMES)
-            actor_store_handle(&self->stores[from], type, body);
+        actor_store_clear(&self->stores[from]);
         return true;
     case ACTOR_GRANT:
     case ACTOR_GRANTED:
@@ -332,6 +323,8 @@ static void conclude(struct actor_node *node)
         actor_orders_advance(self);
     if (self->recovering)
         actor_estates_advance(self);
+    if (self->pupil != ACTOR_NOBODY)
+        actor_teach(self);
     actor_commit(self);
 }
 
@@ -345,7 +338,10 @@ void actor_runtime_init(struct actor_runtime *self, struct actor_settings settin
     flow_table_join(table, &self->actors, NULL);
     table->observe = observe;
     table->observer = self;
-    self->keeper = self->replica = ACTOR_NOBODY;
+    self->keeper = self->replica = self->pupil = ACTOR_NOBODY;
+    self->pages.table = table;
+    for (unsigned slot = 0; slot < ACTOR_RUNTIMES; slot++)
+        self->stores[slot].stock = &self->pages;
     self->noticed = g_array_new(false, false, sizeof(uint32_t));
     self->scratch = g_byte_array_new();
     self->moves = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, actor_move_free);
@@ -369,4 +365,5 @@ void actor_runtime_clear(struct actor_runtime *self)
         actor_store_clear(&self->stores[slot]);
         actor_store_clear(&self->estates[slot].store);
     }
+    actor_pages_clear(&self->pages);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "actor/node.h"
+#include "actor/store.h"
 
 struct actor {
     uint64_t logged;  /* a digest of the state that the replica has; 0 if none can tell. In a stub, its stamp */
@@ -36,13 +37,6 @@ struct actor_order {
     uint64_t began, ended, flow_time;
     bool active;
     enum actor_outcome outcome;
-};
-
-/* Another runtime's flows, by its record numbers. */
-struct actor_store {
-    GPtrArray *copies;
-    uint32_t count;
-    struct flow_index index; /* made for a recovery */
 };
 
 struct actor_estate {
@@ -84,10 +78,15 @@ struct actor_runtime {
     GError *refusal; /* why state was last unreadable */
 
     unsigned replica;
+    unsigned pupil;     /* the next replica, until it has every flow */
+    uint32_t taught;    /* the records below it have gone to the pupil; 0 before the first */
+    uint64_t lesson;    /* where the last of those ends in its log */
+    uint64_t readers;   /* of the log: the replica, and the pupil once it is taught */
     uint64_t dismissed; /* former replicas, which keep their copies until the switches know of the next */
     uint64_t announced[ACTOR_SWITCHES];
     struct byte_queue gates[ACTOR_SLOTS];
     uint64_t gated[ACTOR_SLOTS];
+    struct actor_pages pages;
     struct actor_store stores[ACTOR_RUNTIMES];
     struct actor_estate estates[ACTOR_RUNTIMES];
     uint64_t recovering; /* estates that are wanted */
@@ -119,6 +118,17 @@ INLINE struct actor *actor_of(const struct actor_runtime *self, const struct flo
     return (struct actor *)((uint8_t *)flow + self->actors.offset);
 }
 
+INLINE struct channel *actor_log_of(struct actor_runtime *self, unsigned slot)
+{
+    return &self->node.peer[slot].lanes[ACTOR_LOG];
+}
+
+/* A bit for the pupil, if it is being taught. */
+INLINE uint64_t actor_pupils(const struct actor_runtime *self)
+{
+    return self->taught ? ACTOR_BIT(self->pupil) : 0;
+}
+
 /* runtime.c */
 void actor_send_end(struct actor_runtime *self, unsigned keeper, const struct flow_key *key);
 /* Without a word to the switch. */
@@ -127,8 +137,6 @@ void actor_remove(struct actor_runtime *self, struct flow *flow);
 struct flow *actor_import(struct actor_runtime *self, struct byte_reader exported, unsigned keeper);
 /* Appends a struct actor_copy and the flow. */
 void actor_export(struct actor_runtime *self, struct flow *flow, GByteArray *bytes);
-bool actor_take_copy(struct byte_reader *list, struct actor_copy *copy, struct byte_reader *exported);
-void actor_prefetch_copy(const struct actor_runtime *self, struct byte_reader exported);
 
 /* migration.c, and orders.c for choosing the flows */
 struct actor_move *actor_move_new(struct actor_runtime *self, enum actor_phase phase, unsigned keeper, unsigned partner,
@@ -142,18 +150,21 @@ void actor_follow_wish(struct actor_runtime *self, struct flow *flow);
 void actor_order_account(struct actor_runtime *self, const struct actor_move *move, enum actor_outcome outcome);
 void actor_orders_advance(struct actor_runtime *self);
 
-/* replication.c */
+/* log.c */
 void actor_log(struct actor_runtime *self, struct flow *flow);
-void actor_log_copies(struct actor_runtime *self, const GByteArray *copies);
+void actor_log_for_pupil(struct actor_runtime *self, struct flow *flow);
+void actor_log_copies(struct actor_runtime *self, uint64_t readers, const GByteArray *copies);
+/* Bytes that the flow was just imported from. */
+void actor_log_import(struct actor_runtime *self, const struct flow *flow, struct byte_reader exported);
 void actor_log_end(struct actor_runtime *self, const struct flow *flow);
+
+/* replicas.c */
+void actor_teach(struct actor_runtime *self);
 void actor_announce_replica(struct actor_runtime *self, unsigned keeper);
 void actor_replica_left(struct actor_runtime *self, unsigned slot);
 void actor_commit(struct actor_runtime *self);
 
 /* recovery.c */
-void actor_store_handle(struct actor_store *store, unsigned type, struct byte_reader list);
-void actor_store_clear(struct actor_store *store);
-struct byte_reader actor_stored_copy(const struct actor_store *store, uint32_t number);
 void actor_estates_left(struct actor_runtime *self, struct actor_name name);
 void actor_estates_handle(struct actor_runtime *self, unsigned from, unsigned type, struct byte_reader body);
 void actor_estates_advance(struct actor_runtime *self);

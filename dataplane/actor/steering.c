@@ -65,7 +65,8 @@ INLINE enum actor_drop steer_known(struct actor_switch *self, unsigned way, cons
     if (unlikely(entry->owner >= ACTOR_RUNTIMES))
         return way == ACTOR_TO_KEEPER ? ACTOR_FLOW_ENDED : pass_on(self, entry->owner, ACTOR_TO_KEEPER, packet, false);
     /* A flow that was born during this barrier may have earlier packets waiting. */
-    if (unlikely(entry->orphan || (self->unanswered && entry->born == self->barrier)))
+    if (unlikely((entry->orphan && !actor_orphan_grant(self, entry)) ||
+                 (self->unanswered && entry->born == self->barrier)))
         return keep(self, self->waiting, packet);
     if (unlikely(entry->hold) && actor_guards(&self->node, GUARD_HOLD))
         return keep(self, entry->hold->packets, packet);

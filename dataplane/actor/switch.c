@@ -11,52 +11,6 @@ static struct actor_switch *switch_of(struct actor_node *node)
     return (struct actor_switch *)node;
 }
 
-static void abandon_orphans(struct actor_switch *self, unsigned slot)
-{
-    self->estates[slot].incarnation = 0;
-    for (struct flow *flow = NULL; (flow = flow_next(self->table, flow));)
-        if (actor_entry_of(self, flow)->orphan && actor_entry_of(self, flow)->owner == slot) {
-            actor_directory_remove(self, flow);
-            self->flows_lost++;
-        }
-}
-
-static void grant(struct actor_switch *self, unsigned heir, uint8_t dead)
-{
-    struct channel *channel = actor_channel(&self->node, heir);
-    self->estates[dead].incarnation = 0;
-    for (struct flow *flow = NULL; (flow = flow_next(self->table, flow));) {
-        struct actor_entry *entry = actor_entry_of(self, flow);
-        if (!entry->orphan || entry->owner != dead)
-            continue;
-        if (flow->key_count < 2) {
-            actor_directory_remove(self, flow);
-            continue;
-        }
-        entry->last = channel->out.end;
-        entry->owner = heir;
-        entry->orphan = false;
-        actor_send_keys(channel, ACTOR_GRANT, &dead, sizeof dead, self->table, flow);
-    }
-}
-
-/* Only the replica that the dead runtime last named has all that was ever sent. */
-static bool recover(struct actor_switch *self, unsigned heir, struct actor_recovery request)
-{
-    struct actor_name dead = request.dead;
-    if (self->node.cluster.epoch < request.epoch)
-        return false; /* not fenced here yet */
-    if (dead.slot < ACTOR_RUNTIMES && self->estates[dead.slot].incarnation && self->estates[dead.slot].heir == heir) {
-        if (self->estates[dead.slot].incarnation == dead.incarnation)
-            grant(self, heir, dead.slot);
-        else /* the slot has died twice, and the heir keeps only one estate */
-            abandon_orphans(self, dead.slot);
-    }
-    actor_tell(&self->node, heir, ACTOR_GRANTED, &dead, sizeof dead);
-    actor_replay_waiting(self);
-    return true;
-}
-
 static void take_mark(struct actor_switch *self, unsigned from, struct byte_reader body)
 {
     uint64_t mark;
@@ -95,11 +49,10 @@ static bool handle(struct actor_node *node, unsigned from, unsigned type, struct
         take_mark(self, from, body);
         return true;
     case ACTOR_REPLICA:
-        if (from < ACTOR_RUNTIMES)
-            bytes_take(&body, &self->replicas[from], sizeof *self->replicas);
+        bytes_take(&body, &self->replicas[from], sizeof *self->replicas);
         return true;
     case ACTOR_RECOVER:
-        return !bytes_take(&body, &request, sizeof request) || recover(self, from, request);
+        return !bytes_take(&body, &request, sizeof request) || actor_orphans_ask(self, from, request);
     default:
         return true;
     }
@@ -110,7 +63,7 @@ static void left(struct actor_node *node, struct actor_name name)
     struct actor_switch *self = switch_of(node);
     for (unsigned slot = 0; slot < ACTOR_RUNTIMES; slot++)
         if (self->estates[slot].incarnation && (slot == name.slot || self->estates[slot].heir == name.slot))
-            abandon_orphans(self, slot);
+            actor_orphans_abandon(self, slot);
     for (struct flow *flow = NULL; (flow = flow_next(self->table, flow));) {
         struct actor_entry *entry = actor_entry_of(self, flow);
         if (entry->owner == name.slot && name.slot >= ACTOR_RUNTIMES)
@@ -154,7 +107,7 @@ static void configured(struct actor_node *node)
     actor_holds_check(self);
     for (unsigned slot = 0; slot < ACTOR_RUNTIMES; slot++)
         if (self->estates[slot].incarnation && self->estates[slot].heir == ACTOR_NOBODY)
-            abandon_orphans(self, slot);
+            actor_orphans_abandon(self, slot);
     actor_replay_waiting(self);
 }
 
@@ -165,6 +118,8 @@ static void conclude(struct actor_node *node)
         self->next_check = node->now + node->settings.timeout / 4;
         actor_holds_check(self);
     }
+    if (self->granting)
+        actor_orphans_advance(self);
     ACTOR_EACH (slot, node->peers)
         actor_release(actor_channel(node, slot));
 }

@@ -15,7 +15,7 @@ struct actor_entry {
     uint32_t lenders; /* runtimes whose ports it has */
     uint32_t born;    /* the barrier during which it was made */
     uint8_t owner;    /* a runtime, or the switch that keeps the flow */
-    bool orphan;      /* that runtime is dead, and its heir has yet to ask */
+    bool orphan;      /* that runtime is dead, and its heir has yet to get the flow */
 };
 
 struct actor_hold {
@@ -45,7 +45,10 @@ struct actor_switch {
     struct {
         uint64_t incarnation; /* 0 unless the slot has orphans */
         unsigned heir;
+        uint32_t granted;  /* the records below it have been passed */
+        uint64_t position; /* where their grants end in the heir's stream */
     } estates[ACTOR_RUNTIMES];
+    uint64_t granting; /* estates whose heir has asked */
 
     uint64_t received, emitted, drops[ACTOR_DROPS], most_held_bytes, conflicts, flows_lost;
 };
@@ -81,6 +84,14 @@ void actor_replay_waiting(struct actor_switch *self);
 void actor_directory_handle(struct actor_switch *self, unsigned from, unsigned type, struct byte_reader list);
 void actor_directory_remove(struct actor_switch *self, struct flow *flow);
 void actor_directory_brief(struct actor_switch *self, unsigned newcomer);
+
+/* orphans.c */
+void actor_orphans_abandon(struct actor_switch *self, unsigned slot);
+/* Returns false to get the request again later. */
+bool actor_orphans_ask(struct actor_switch *self, unsigned heir, struct actor_recovery request);
+/* Gives the flow to its heir, if that has asked. */
+bool actor_orphan_grant(struct actor_switch *self, struct actor_entry *entry);
+void actor_orphans_advance(struct actor_switch *self);
 
 /* holds.c */
 void actor_hold_handle(struct actor_switch *self, unsigned from, unsigned type, struct byte_reader body);

@@ -64,18 +64,31 @@ static void split(struct flow_index *index)
     if (index->size > index->mask)
         index->mask = 2 * index->mask + 1;
     struct index_bucket *parent = &index->buckets[index->size & index->mask >> 1];
+    struct index_bucket *child = &index->buckets[index->size++];
     struct index_bucket moving = *parent;
     *parent = (struct index_bucket){0};
-    index->size++;
-    __builtin_prefetch(parent + 4, 1);
-    for (;;) {
-        for (unsigned way = 0; way < moving.used; way++)
-            append(index, moving.hashes[way], moving.values[way]);
-        uint32_t next = moving.next;
-        if (!next)
-            return;
+    __builtin_prefetch(parent + 8, 1);
+    __builtin_prefetch(child + 8, 1);
+    __builtin_prefetch(&index->overflow[parent[4].next]);
+
+    /* Every way, and without a branch, since their number and their sides are toss-ups. Empty ones write zeros. */
+    uint32_t top_bit = index->mask / 2 + 1, staying = 0, leaving = 0;
+    for (unsigned way = 0; way < INDEX_WAYS; way++) {
+        uint32_t hash = moving.hashes[way], value = moving.values[way], leaves = -(uint32_t) !!(hash & top_bit);
+        parent->hashes[staying] = hash & ~leaves;
+        parent->values[staying] = value & ~leaves;
+        child->hashes[leaving] = hash & leaves;
+        child->values[leaving] = value & leaves;
+        staying += !leaves;
+        leaving += !!leaves;
+    }
+    parent->used = moving.used - leaving;
+    child->used = leaving;
+    for (uint32_t next; (next = moving.next);) {
         moving = index->overflow[next];
         free_overflow(index, next);
+        for (unsigned way = 0; way < moving.used; way++)
+            append(index, moving.hashes[way], moving.values[way]);
     }
 }
 

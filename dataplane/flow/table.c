@@ -131,10 +131,17 @@ struct flow_key flow_key_of(const struct flow_table *table, flow_ref ref)
     return ref & FLOW_REVERSED ? flow_key_reverse(&key) : key;
 }
 
+static bool words_equal(struct flow_words a, struct flow_words b)
+{
+    return a.addresses == b.addresses && a.rest == b.rest;
+}
+
 bool flow_has_key(const struct flow_table *table, flow_ref ref, const struct flow_key *key)
 {
     if (flow_ref_key(ref) >= flow_at(table, ref)->key_count)
         return false;
+    if (key->version == 4 && !(ref & FLOW_REVERSED))
+        return words_equal(flow_at(table, ref)->keys[flow_ref_key(ref)], flow_words_of(table, key));
     struct flow_key held = flow_key_of(table, ref);
     return flow_key_equal(&held, key);
 }

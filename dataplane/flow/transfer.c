@@ -1,8 +1,8 @@
 #include "flow/transfer.h"
 
-#include <stddef.h>
+#include <sys/mman.h>
 
-enum { FORMAT = 1, KEY_TAIL = offsetof(struct flow_key, source_port) };
+enum { FORMAT = 1 };
 
 struct flow_header {
     uint8_t format, key_count, reply_keys, state_count;
@@ -15,24 +15,6 @@ struct __attribute__((packed)) state_header {
     uint32_t size;
 };
 
-static size_t address_size(const struct flow_key *key)
-{
-    return key->version == 6 ? 16 : 4;
-}
-
-static uint8_t *put(uint8_t *out, const void *bytes, size_t size)
-{
-    return (uint8_t *)memcpy(out, bytes, size) + size;
-}
-
-static uint8_t *put_key(uint8_t *out, const struct flow_key *key)
-{
-    out = put(out, (const uint8_t *)key + KEY_TAIL, sizeof *key - KEY_TAIL);
-    if (key->version == 6)
-        return put(put(out, &key->source, 16), &key->destination, 16);
-    return put(put(out, &key->source, 4), &key->destination, 4);
-}
-
 static void export_state(const struct flow_function *function, const struct flow *flow, GByteArray *bytes)
 {
     const struct flow_class *class = function->class;
@@ -43,9 +25,9 @@ static void export_state(const struct flow_function *function, const struct flow
         class->export(function->shared, flow_state(function, flow), flow, bytes);
         header.size = bytes->len - start - sizeof header;
     } else {
-        put(bytes->data + start + sizeof header, flow_state(function, flow), class->size);
+        memcpy(bytes->data + start + sizeof header, flow_state(function, flow), class->size);
     }
-    put(bytes->data + start, &header, sizeof header);
+    memcpy(bytes->data + start, &header, sizeof header);
 }
 
 void flow_export(struct flow_table *table, struct flow *flow, uint32_t now, GByteArray *bytes)
@@ -58,12 +40,9 @@ void flow_export(struct flow_table *table, struct flow *flow, uint32_t now, GByt
                                  MAX(flow_idle(flow, now), 0)};
 
     uint8_t front[sizeof header + FLOW_MOST_KEYS * sizeof(struct flow_key)];
-    uint8_t *end = put(front, &header, sizeof header);
-    flow_ref ref = flow_ref_of(table, flow);
-    for (unsigned i = 0; i < flow->key_count; i++) {
-        struct flow_key key = flow_key_of(table, ref | i << 1);
-        end = put_key(end, &key);
-    }
+    uint8_t *end = mempcpy(front, &header, sizeof header);
+    for (unsigned i = 0; i < flow->key_count; i++)
+        end = flow_key_export(end, table, flow, i);
     g_byte_array_append(bytes, front, end - front);
     for (; exported; exported &= exported - 1)
         export_state(table->functions[__builtin_ctz(exported)], flow, bytes);
@@ -81,14 +60,6 @@ static bool take(struct reader *reader, void *bytes, size_t size)
     memcpy(bytes, reader->next, size);
     reader->next += size;
     return true;
-}
-
-static bool take_key(struct reader *reader, struct flow_key *key)
-{
-    memset(key, 0, sizeof *key);
-    return take(reader, (uint8_t *)key + KEY_TAIL, sizeof *key - KEY_TAIL) &&
-           (key->version == 4 || key->version == 6) && key->zero == 0 &&
-           take(reader, &key->source, address_size(key)) && take(reader, &key->destination, address_size(key));
 }
 
 static struct flow_function *function_with_tag(const struct flow_table *table, uint32_t tag)
@@ -125,9 +96,9 @@ static bool import_state(struct flow_table *table, struct flow *flow, struct rea
 
 static void detach_exported(struct flow_table *table, struct flow *flow)
 {
-    for (unsigned i = 0; i < table->function_count; i++)
-        if (!table->functions[i]->class->local)
-            flow_detach(table->functions[i], flow);
+    for (unsigned rest = flow->present; rest; rest &= rest - 1)
+        if (!table->functions[__builtin_ctz(rest)]->class->local)
+            flow_detach(table->functions[__builtin_ctz(rest)], flow);
 }
 
 /* Returns the record that has exactly these keys. */
@@ -156,23 +127,20 @@ static struct flow *record_for(struct flow_table *table, const struct flow_key *
     return ref ? flow_at(table, ref) : NULL;
 }
 
-struct flow *flow_import(struct flow_table *table, const uint8_t *bytes, size_t size, uint32_t now, GError **error)
+static bool take_front(const struct flow_table *table, struct reader *reader, struct flow_header *header,
+                       struct flow_key *keys)
 {
-    struct reader reader = {bytes, bytes + size};
-    struct flow_header header;
-    struct flow_key keys[FLOW_MOST_KEYS];
-    bool valid = take(&reader, &header, sizeof header) && header.format == FORMAT && header.key_count >= 2 &&
-                 header.key_count <= table->key_room;
-    for (unsigned i = 0; valid && i < header.key_count; i++)
-        valid = take_key(&reader, &keys[i]) && keys[i].version == keys[0].version;
-    if (!valid) {
-        fail(error, "these bytes are not a flow of this chain");
-        return NULL;
-    }
-    struct flow *flow = record_for(table, keys, header.key_count, now, error);
-    if (!flow)
-        return NULL;
+    bool valid = take(reader, header, sizeof *header) && header->format == FORMAT && header->key_count >= 2 &&
+                 header->key_count <= table->key_room;
+    for (unsigned i = 0; valid && i < header->key_count; i++)
+        valid = flow_key_read(&reader->next, reader->end, &keys[i]) && keys[i].version == keys[0].version;
+    return valid;
+}
 
+static bool take_states(struct flow_table *table, struct flow *flow, struct flow_header header, struct reader reader,
+                        uint32_t now, GError **error)
+{
+    bool valid = true;
     flow_lock(table, flow);
     detach_exported(table, flow);
     flow->away = false;
@@ -185,7 +153,50 @@ struct flow *flow_import(struct flow_table *table, const uint8_t *bytes, size_t 
     flow_unlock(table, flow);
     if (!valid)
         flow_remove(table, flow);
-    return valid ? flow : NULL;
+    return valid;
+}
+
+struct flow *flow_import(struct flow_table *table, const uint8_t *bytes, size_t size, uint32_t now, GError **error)
+{
+    struct reader reader = {bytes, bytes + size};
+    struct flow_header header;
+    struct flow_key keys[FLOW_MOST_KEYS];
+    if (!take_front(table, &reader, &header, keys)) {
+        fail(error, "these bytes are not a flow of this chain");
+        return NULL;
+    }
+    struct flow *flow = record_for(table, keys, header.key_count, now, error);
+    return flow && take_states(table, flow, header, reader, now, error) ? flow : NULL;
+}
+
+bool flow_restore(struct flow_table *table, struct flow *flow, const uint8_t *bytes, size_t size, uint32_t now)
+{
+    struct reader reader = {bytes, bytes + size};
+    struct flow_header header;
+    struct flow_key keys[FLOW_MOST_KEYS];
+    if (take_front(table, &reader, &header, keys))
+        return take_states(table, flow, header, reader, now, NULL);
+    flow_remove(table, flow);
+    return false;
+}
+
+size_t flow_usual_export(const struct flow_table *table)
+{
+    size_t size = sizeof(struct flow_header) + table->key_room * sizeof(struct flow_words);
+    for (unsigned i = 0; i < table->function_count; i++)
+        size += table->functions[i]->class->local ? 0 : sizeof(struct state_header) + table->functions[i]->class->size;
+    return size;
+}
+
+void flow_table_reserve(struct flow_table *table, uint32_t flows)
+{
+    /* The index has addresses for twice the buckets that it fills, and for overflow as if all hashes were equal. */
+    enum { SPARE_BUCKETS = 2, SPARE_OVERFLOW = 8 };
+    flows = MIN(flows, table->capacity);
+    double share = (double)flows / table->capacity;
+    madvise(table->records, (size_t)flows * table->stride, MADV_POPULATE_WRITE);
+    madvise(table->index.buckets, share * (double)table->index.bucket_bytes / SPARE_BUCKETS, MADV_POPULATE_WRITE);
+    madvise(table->index.overflow, share * (double)table->index.overflow_bytes / SPARE_OVERFLOW, MADV_POPULATE_WRITE);
 }
 
 void flow_lend(struct flow_table *table, struct flow *flow)

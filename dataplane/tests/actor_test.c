@@ -56,6 +56,8 @@ static void make_trouble(struct world *world, unsigned *crashes_left)
     bool is_in = world->cluster.incarnations[index];
     if (member->runtime && chance(world, 30))
         actor_migrate(member->runtime, below(world, RUNTIMES), 1 + below(world, CLIENTS), time_of(world), NULL);
+    if (member->runtime && world->replicates && chance(world, 10))
+        actor_set_replica(member->runtime, below(world, RUNTIMES), NULL);
     if (chance(world, 3))
         world->members[below(world, MEMBERS)].cut_until = world->step + below(world, 25);
     if (is_in && world->cluster.accepting & ~ACTOR_BIT(index) && chance(world, 6)) {
@@ -101,7 +103,8 @@ static bool is_at_rest(const struct world *world)
         if (!member->node)
             continue;
         const struct actor_runtime *runtime = member->runtime;
-        if (runtime ? runtime->order.active || runtime->recovering || g_hash_table_size(runtime->moves)
+        if (runtime ? runtime->order.active || runtime->recovering || runtime->pupil != ACTOR_NOBODY ||
+                          g_hash_table_size(runtime->moves)
                     : member->gateway->held_bytes || member->gateway->unanswered)
             return false;
         ACTOR_EACH (slot, member->node->peers)

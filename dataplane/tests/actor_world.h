@@ -324,6 +324,7 @@ static void start_member(struct world *world, unsigned index)
         .buffer = 1 << 20,
         .heartbeat = 6 * MILLISECOND,
         .timeout = 12 * MILLISECOND,
+        .stint = 1 + below(world, 8),
         .omitted = world->omitted,
     };
     world->cluster.incarnations[settings.name.slot] = settings.name.incarnation;
