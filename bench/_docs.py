@@ -33,3 +33,18 @@ def publish(page: str, name: str, markdown: str) -> None:
     if not closed:
         raise SystemExit(f"{path} has no block from {opening.strip()} to {closing}")
     path.write_text(f"{before}{opening}{markdown}\n\nMeasured on {machine()}.\n{closing}{after}")
+
+
+class Figures:
+    """Prints each figure beside its target as it is measured, and keeps it for `publish`."""
+
+    def __init__(self) -> None:
+        self.rows: list[tuple[str, str, str]] = []
+
+    def __call__(self, what: str, found: str, target: str = "") -> None:
+        print(f"{what:<70}{found:>24}{'   target: ' + target if target else ''}", flush=True)
+        self.rows.append((what, found, target))
+
+    def publish(self, page: str, name: str) -> None:
+        publish(page, name, table(["What", "Measured", "Target"], self.rows))
+        self.rows.clear()

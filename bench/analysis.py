@@ -11,15 +11,13 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
+from _docs import Figures
 from simulated_runs import ab_run, latency, noisy_side, trial, write_run
 
 import weir
 
 TRIALS = 100_000
-
-
-def show(what: str, found: str, target: str) -> None:
-    print(f"{what:<66}{found:>10}   target {target}", flush=True)
+show = Figures()
 
 
 def in_new_process(*arguments: str | Path) -> str:
@@ -49,13 +47,14 @@ def speed(folder: Path) -> None:
     for flows, with_latency in ((10, 0), (10, 0.5), (1000, 0)):
         path = large_run(folder / f"{flows}-{with_latency}", flows, with_latency)
         run = f"{TRIALS:,} trials of {10 * flows:,} cases, {with_latency:.0%} with histograms"
-        show(f"load {run}", in_new_process("-c", f"import weir; weir.load({str(path)!r}).trials"), "< 2 s")
-        show(f"report {run}", in_new_process("-m", "weir", "report", path), "< 15 s")
+        show(f"Load {run}", in_new_process("-c", f"import weir; weir.load({str(path)!r}).trials"), "< 2 s")
+        show(f"Report {run}", in_new_process("-m", "weir", "report", path), "< 15 s")
     random = np.random.default_rng(0)
     base, new, compare = noisy_side(random), noisy_side(random), weir.compare
     start = time.perf_counter()
     compare(base, new, metric="mpps", by="case")
-    show("compare 20 cases of 12 repeats", f"{(time.perf_counter() - start) * 1000:.1f} ms", "< 100 ms")
+    show("Compare 20 cases of 12 repeats", f"{(time.perf_counter() - start) * 1000:.1f} ms", "< 100 ms")
+    show.publish("results.md", "speed")
 
 
 def error_rates(folder: Path, rounds: int = 2000) -> None:
@@ -67,11 +66,12 @@ def error_rates(folder: Path, rounds: int = 2000) -> None:
             base, same, slowed = (noisy_side(random, stalls=stalls, drop=drop) for drop in (0, 0, 0.05))
             alarms += weir.compare(base, same, "mpps", "case").verdict.isin(alarm).any()
             caught += weir.compare(base, slowed, "mpps", "case").verdict[0] == "regression"
-        show(f"any false alarm in 20 cases, {stalls:.0%} stalls", f"{alarms / rounds:.1%}", "<= 2%")
-        show(f"a 5% drop in one of them is caught, {stalls:.0%} stalls", f"{caught / rounds:.1%}", f">= {least}")
+        show(f"Any false alarm in 20 cases, {stalls:.0%} stalls", f"{alarms / rounds:.1%}", "<= 2%")
+        show(f"A 5% drop in one of them is caught, {stalls:.0%} stalls", f"{caught / rounds:.1%}", f">= {least}")
     paths = (ab_run(folder / str(seed), [0], [0.2], budget=60, seed=seed) for seed in range(rounds // 4))
     alarms = sum(weir.compare(path, factor="build").verdict.isin(alarm).any() for path in paths)
-    show("false alarms of A/B runs at 20% noise, up to 30 blocks", f"{alarms / (rounds // 4):.1%}", "<= 2%")
+    show("False alarms of A/B runs at 20% noise, up to 30 blocks", f"{alarms / (rounds // 4):.1%}", "<= 2%")
+    show.publish("compare.md", "simulated")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
+from _docs import Figures
+
 DP = Path(__file__).resolve().parents[1] / ".venv/bin/weir-dp"
 MOST_BYTES = 160
 
@@ -19,12 +21,14 @@ def fill(function: str, flows: int) -> tuple[int, int]:
 
 
 def main() -> None:
+    show = Figures()
     for flows in (1_000_000, 10_000_000):
         # The generator's own memory may grow with the flows, so the baseline has it too.
         bare, _ = fill("Monitor(CAPACITY 1)", flows)
         used, held = fill("IPRewriter(pattern 192.0.2.1 1024-65535 - - 0 0)", flows)
         each = (used - bare) / held
-        print(f"{flows:>10,} flows: {held:>10,} held, {each:.0f} bytes each (target: at most {MOST_BYTES})")
+        show(f"Resident bytes for each of {held:,} NAT flows", f"{each:.0f}", f"<= {MOST_BYTES}")
+    show.publish("functions.md", "memory")
 
 
 if __name__ == "__main__":

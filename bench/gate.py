@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from _docs import Figures
 
 import weir
 from weir.loop.request import Request
@@ -14,6 +15,7 @@ from weir.model.install import SCENARIOS
 
 DROP = 0.05
 OUTPUT = "-> ToDPDKDevice(1)"
+show = Figures()
 
 
 def ab_run(scratch: Path, cycles: float | None, *settings: str) -> weir.Run:
@@ -67,11 +69,15 @@ def series(scratch: Path, cycles: float | None, count: int, budget: str, setting
         )
     if cycles is None:
         alarms = verdicts.count("regression") + verdicts.count("improvement")
-        print(f"a build against itself: {alarms} alarms in {count}   target <= 1 in 20")
+        show(f"The router and itself: alarms in {count} runs", str(alarms), "<= 1 in 20")
     else:
-        print(f"{cycles:.2f} more cycles made it {drop_in(runs):.1%} slower over all runs")
-        print(f"caught {verdicts.count('regression')} of {count}   target >= 18 of 20")
-    print(f"{verdicts.count('inconclusive')} inconclusive; the longest took {max(seconds):.0f} s   target < 60 s")
+        slower = f"The router, and one {drop_in(runs):.1%} slower ({cycles:.2f} more cycles): caught in {count} runs"
+        show(slower, str(verdicts.count("regression")), ">= 18 in 20")
+    show(
+        f"The longest of these, of which {verdicts.count('inconclusive')} were inconclusive",
+        f"{max(seconds):.0f} s",
+        "< 60 s",
+    )
 
 
 if __name__ == "__main__":
@@ -87,3 +93,5 @@ if __name__ == "__main__":
             series(Path(name), None, options.count, options.budget, options.set)
         if options.only != "same":
             series(Path(name), options.cycles or calibrate(Path(name)), options.count, options.budget, options.set)
+    if not options.only and not options.set:
+        show.publish("compare.md", "real")

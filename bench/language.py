@@ -6,6 +6,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from _docs import Figures
+
 DP = Path(__file__).resolve().parent.parent / ".venv/bin/weir-dp"
 ROUTES = 512_621
 TARGET_S = 1.0
@@ -32,9 +34,10 @@ def main() -> None:
         f"{ROUTES:,} routes, in a table": f"Idle -> RadixIPLookup({routes}) -> Discard",
         "50,000 elements in compounds": stage + "Idle -> Stage(1) -> Discard;\n" * 12_500,
     }
-    start = load_time("Idle")
+    show, start = Figures(), load_time("Idle")
     for name, text in cases.items():
-        print(f"{name} ({len(text) / 1e6:.1f} MB): {load_time(text) - start:.2f} s (target: under {TARGET_S} s)")
+        show(f"{name} ({len(text) / 1e6:.1f} MB)", f"{load_time(text) - start:.2f} s", f"< {TARGET_S} s")
+    show.publish("click.md", "loading")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from _docs import publish, table
+
 from weir.model.install import PROGRAMS, dataplane
 
 MOST_BYTES = 6 << 30
@@ -98,7 +100,8 @@ def cap() -> None:
     resource.setrlimit(resource.RLIMIT_CPU, (MOST_CPU_S, MOST_CPU_S))
 
 
-def attempt(limit: Limit, size: int, wanted: int, folder: Path) -> bool:
+def attempt(limit: Limit, size: int, wanted: int, folder: Path) -> str | None:
+    """What it cost, or None if it ended in another way than wanted."""
     text = limit.text(size)
     (folder / "input").write_bytes(text.encode() if isinstance(text, str) else text)
     del text
@@ -109,20 +112,30 @@ def attempt(limit: Limit, size: int, wanted: int, folder: Path) -> bool:
         output.seek(0)
         message = output.readline(110).strip()
     good = process.returncode == wanted
-    cost = f"{usage.ru_utime + usage.ru_stime:5.1f} s {usage.ru_maxrss >> 10:5} MB"
-    print(f"{limit.name:33} {size:>8,} {cost} {'' if good else f'WRONG ({process.returncode})'} {message}", flush=True)
-    return good
+    cost = f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss >> 10} MB"
+    print(
+        f"{limit.name:33} {size:>8,} {cost:>16} {'' if good else f'WRONG ({process.returncode})'} {message}", flush=True
+    )
+    return cost if good else None
 
 
 def main() -> bool:
     chosen = [limit for limit in LIMITS if limit.name.startswith(tuple(sys.argv[1:]) or "")]
     with tempfile.TemporaryDirectory() as folder:
-        results = [
-            attempt(limit, size, wanted, Path(folder))
+        rows = [
+            [
+                limit.name,
+                f"{limit.within:,}",
+                attempt(limit, limit.within, 0, Path(folder)),
+                f"{limit.past:,}",
+                attempt(limit, limit.past, 2, Path(folder)),
+            ]
             for limit in chosen
-            for size, wanted in ((limit.within, 0), (limit.past, 2))
         ]
-    return all(results)
+    good = all(map(all, rows))
+    if good and chosen == LIMITS:
+        publish("limits.md", "limits", table(["Input", "Loaded", "Cost", "Refused", "Cost"], rows))
+    return good
 
 
 if __name__ == "__main__":

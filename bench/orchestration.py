@@ -8,6 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from _docs import Figures
+
 import weir
 from weir.model.install import PLAYBOOKS, PROGRAMS
 
@@ -40,6 +42,7 @@ def fused_mpps(run: weir.Run) -> float:
 
 
 def main() -> None:
+    show = Figures()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keep", type=Path, help="a folder for the runs")
     with tempfile.TemporaryDirectory() as temporary:
@@ -47,8 +50,9 @@ def main() -> None:
         scratch.chmod(0o755)
         run, seconds = play(scratch, ordinary=True)
         in_trials = float(run.trials.duration_s.sum())
-        print(f"demo, as an ordinary user with cold caches: {seconds:.1f} s (target: under 180)")
-        print(f"outside trials, warm-ups included: {seconds - in_trials:.1f} s (target: {15 + in_trials / 10:.1f})")
+        show("The whole run", f"{seconds:.1f} s", "< 180 s")
+        outside = f"Outside the {in_trials:.1f} s of trials: Ansible, the starts with their warm-ups, and the report"
+        show(outside, f"{seconds - in_trials:.1f} s", f"< {15 + in_trials / 10:.1f} s")
         if os.geteuid():
             return
         before = HUGEPAGES.read_text()
@@ -62,8 +66,9 @@ def main() -> None:
             with_them, _ = play(scratch, *only, ordinary=False)
         finally:
             HUGEPAGES.write_text(before)
-        without, best = fused_mpps(run), fused_mpps(with_them)
-        print(f"{without:.1f} Mpps without hugepages, {best:.1f} with: {without / best:.1%} (target: at least 90%)")
+        share = fused_mpps(run) / fused_mpps(with_them)
+        show("The fused router without hugepages, against root with them", f"{share:.1%}", ">= 90%")
+    show.publish("method.md", "orchestration")
 
 
 if __name__ == "__main__":

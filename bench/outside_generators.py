@@ -13,6 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import yaml
+from _docs import Figures
 
 from weir import devices, generators
 from weir.agent import Host, Port, Site
@@ -61,6 +62,7 @@ def testpmd_mpps(site: Site) -> float:
 
 
 def main(inventory: str | None = os.environ.get("WEIR_TEST_INVENTORY")) -> None:
+    show = Figures()
     variables = yaml.safe_load(Path(inventory).read_text())["all"]["hosts"]["localhost"] if inventory else {}
     with Host(variables=variables) as host, ExitStack() as stack:
         spaces = links.Namespaces(host, stack)
@@ -72,15 +74,19 @@ def main(inventory: str | None = os.environ.get("WEIR_TEST_INVENTORY")) -> None:
         for kind in PORTS:
             rates = {name: generator_mpps(name, site(kind, name)) for name in ("builtin", "moongen", "pktgen")}
             ours = rates.pop("builtin") or 0
-            targets = {"testpmd": "target 0.9"} if kind == "veth" else dict.fromkeys(rates, "target 2")
+            targets = {"testpmd": ">= 0.9×"} if kind == "veth" else dict.fromkeys(rates, ">= 2×")
             if kind != "ring":
                 rates["testpmd"] = testpmd_mpps(site(kind, "testpmd"))
-            print(f"{kind}: builtin {ours:.3g} Mpps")
+            show(f"{kind}: built-in", f"{ours:.3g} Mpps")
             for name, rate in rates.items():
                 if rate:
-                    print(
-                        f"  {name:8} {rate:.3g} Mpps; builtin is {ours / rate:.2f} times that  {targets.get(name, '')}"
+                    show(
+                        f"{kind}: built-in against {name}'s {rate:.3g} Mpps",
+                        f"{ours / rate:.2f}×",
+                        targets.get(name, ""),
                     )
+    if inventory:
+        show.publish("lab.md", "generators")
 
 
 if __name__ == "__main__":

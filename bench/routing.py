@@ -12,6 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from _docs import Figures
+
 import weir
 from weir.model.install import SCENARIOS
 
@@ -22,6 +24,7 @@ ROUTER = """Classifier(12/0800) -> Strip(14) -> CheckIPHeader(CHECKSUM true) -> 
 -> EtherEncap(0x0800, 02:00:00:00:01:02, 02:00:00:00:01:01)"""
 ROUTER6 = """Classifier(12/86dd) -> Strip(14) -> CheckIP6Header -> GetIP6Address(24) -> {} -> DecIP6HLIM
 -> EtherEncap(0x86dd, 02:00:00:00:01:02, 02:00:00:00:01:01)"""
+show = Figures()
 
 
 def capacities(scratch: Path, name: str, repeats: int, scenario: dict[str, object]) -> dict[str, float]:
@@ -62,9 +65,8 @@ def beside_fastclick(scratch: Path, name: str, repeats: int, paths: dict[str, st
     rates = capacities(scratch, name, repeats, scenario)
     ours = rates.pop("weir")
     theirs = ", ".join(f"{side} {rate:.1f}" for side, rate in rates.items())
-    print(
-        f"{name}: Weir {ours:.1f} Mpps; {theirs}: {ours / max(rates.values(), default=float('nan')):.1f}x (target: 2x)"
-    )
+    gain = ours / max(rates.values(), default=float("nan"))
+    show(f"{name}: {ours:.1f} Mpps, against {theirs}", f"{gain:.1f}×", ">= 2×")
 
 
 def bgp(scratch: Path, repeats: int) -> None:
@@ -75,7 +77,7 @@ def bgp(scratch: Path, repeats: int) -> None:
         (scratch / "load.click").write_text(f"Idle -> r :: RadixIPLookup({arguments}) -> Discard")
         start = time.monotonic()
         count = int(subprocess.check_output([DP, "-q", "-h", "r.routes", scratch / "load.click"]))
-        print(f"{count:,} routes from {source}: {time.monotonic() - start:.2f} s (target: under 5 s)")
+        show(f"Starting with {count:,} routes from {source}", f"{time.monotonic() - start:.2f} s", "< 5 s")
     sides = {"weir": "RadixIPLookup", "fastclick-radix": "RadixIPLookup", "fastclick-direct": "DirectIPLookup"}
     paths = {side: ROUTER.format(f"{lookup}({routes})") for side, lookup in sides.items()}
     beside_fastclick(scratch, "bgp", repeats, paths, {"routes": str(table), "flows": 1_000_000})
@@ -93,7 +95,7 @@ def ip6(scratch: Path, repeats: int) -> None:
 def threads(scratch: Path, repeats: int) -> None:
     dut = {"config": str(SCENARIOS / "click/router.click"), "cores": "${side}"}
     one, two = capacities(scratch, "threads", repeats, {"factors": {"side": [1, 2]}, "dut": dut}).values()
-    print(f"two threads: {two:.1f} Mpps against {one:.1f}: {two / one:.2f}x (target: 1.8x)")
+    show(f"The demo's router on two threads: {two:.1f} Mpps, against {one:.1f} on one", f"{two / one:.2f}×", ">= 1.8×")
 
 
 def main() -> None:
@@ -108,6 +110,8 @@ def main() -> None:
                 print("bgp: skipped, since WEIR_TEST_DATA is not set")
             else:
                 parts[name](Path(scratch), options.repeats)
+    if not options.only and {"WEIR_TEST_DATA", "WEIR_TEST_INVENTORY"} <= os.environ.keys():
+        show.publish("io.md", "routing")
 
 
 if __name__ == "__main__":

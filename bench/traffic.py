@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
+from _docs import Figures
+
 from weir.agent import Host, Port, Site
 from weir.analysis.histogram import Histogram
 from weir.generators import Counts, Generator, Load
@@ -27,10 +29,7 @@ KINDS: dict[str, dict[str, Any]] = {
     "1518 bytes": {"size": 1518},
     "1518 bytes, payload untouched": {"size": 1518, "payload": "untouched"},
 }
-
-
-def show(what: str, found: str, target: str = "") -> None:
-    print(f"{what:<60}{found:>22}{'   target ' + target if target else ''}", flush=True)
+show = Figures()
 
 
 def mpps(counts: Counts) -> float:
@@ -74,16 +73,16 @@ def replay_costs() -> None:
         with on_replay(WIRE, Traffic(**{"flows": 64_000} | settings)) as generator:
             counts = flood(generator)
         cycles = counts.details["tsc_hz"] / mpps(counts) / 1e6
-        show(f"replay through an empty weir-dp, {name}", f"{cycles:.1f} cycles", "" if settings else "near 6")
+        show(f"`replay` through an empty weir-dp, {name}", f"{cycles:.1f} cycles", "" if settings else "near 6")
 
 
 def builtin_rates() -> None:
     with Host() as host, closing(Builtin(Site("null", host, host.cpus[-1:]), Traffic(flows=64_000))) as generator:
         config = "generator :: TrafficGenerator(FLOWS 64000, ACTIVE false) -> TrafficSink(generator)"
         generator.process, generator.control = generator.site.start_weir_dp(host.write("alone.click", config))
-        show("built-in generator into its sink, one core", f"{mpps(flood(generator)):.0f} Mpps")
+        show("The built-in generator into its sink, one core", f"{mpps(flood(generator)):.0f} Mpps")
     with on_memif(WIRE, Traffic(flows=64_000)) as generator:
-        show("built-in generator over memif and back, one core", f"{mpps(flood(generator)):.1f} Mpps")
+        show("The built-in generator over memif and back, one core", f"{mpps(flood(generator)):.1f} Mpps")
 
 
 def known_device() -> None:
@@ -102,3 +101,4 @@ if __name__ == "__main__":
     replay_costs()
     builtin_rates()
     known_device()
+    show.publish("traffic.md", "traffic")
