@@ -3,23 +3,25 @@
 import argparse
 import random
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import yaml
+from _docs import publish, table
 
 import weir
 from weir.fingerprint.allocation import output
 from weir.fingerprint.allocation.plan import NothingFits, allocate
-from weir.fingerprint.allocation.problem import Allocation, Chain, Host, Problem, Slot
+from weir.fingerprint.allocation.problem import Allocation, Chain, Host, Problem, Slot, read_allocation
 from weir.fingerprint.allocation.profiles import Profiles
 from weir.loop.request import Request
 from weir.loop.run import execute
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from allocation_kit import described_profiles, random_problem
+from allocation_kit import random_problem
 
 # A line is one core's chains. None was profiled as a whole.
 UNSEEN = [
@@ -35,6 +37,8 @@ UNSEEN = [
     ["conntrack, ids", "monitor, balancer", "firewall, shaper", "nat, monitor"],
 ]
 SLA = {"loss": 0.005, "p99": 2e-3}
+SLAS = [SLA, {"loss": 0.01, "p99": None}, {"loss": 0.002, "p99": 1e-3}]
+REFERENCE = Path(__file__).resolve().parents[1] / "results/reference/profiles"
 LEAST_LOAD = 0.8
 # Only what those need, to keep the benchmark short.
 PROFILED = [
@@ -51,15 +55,23 @@ def run(scenario: str, out: Path, *settings: str) -> weir.Run:
     return weir.load(out)
 
 
-def scale(seeds: int) -> None:
-    for seed in range(seeds):
-        problem = random_problem(seed, chains=200, hosts=50, cores=(2, 6), links=(25e9, 100e9))
+def scale(folder: Path) -> None:
+    """Through the command, so that starting and reading the profiles count too."""
+    rows = []
+    for seed in range(3):
+        problem = random_problem(seed, chains=200, hosts=50, cores=(2, 6), links=(25e9, 100e9), memory=(3e8, 8e8))
+        data = problem.model_dump(mode="json") | {"profiles": str(REFERENCE)}
+        for number, chain in enumerate(data["chains"].values()):
+            chain |= SLAS[number % len(SLAS)]
+        (folder / "problem.yml").write_text(yaml.safe_dump(data))
         began = time.monotonic()
-        found = allocate(problem, described_profiles())
-        seconds, gap = time.monotonic() - began, found.cores / found.bound - 1
-        print(
-            f"200 chains on 50 hosts: {seconds:.1f} s (target: under 10); {found.cores} cores, {gap:.1%} over the bound"
-        )
+        command = [Path(sys.executable).with_name("weir"), "allocate", folder / "problem.yml", "-o", folder / "plan"]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        seconds, found = time.monotonic() - began, read_allocation(folder / "plan")
+        rows.append([seed + 1, f"{seconds:.1f} s", found.cores, f"{found.cores / found.bound - 1:.1%}"])
+    shown = table(["Problem", "Time (target: under 10 s)", "Cores", "Above the bound"], rows)
+    print(shown)
+    publish("allocation.md", "scale", shown)
 
 
 def fullest(problem: Problem, profiles: Profiles) -> tuple[dict[str, Chain], Slot | None]:
@@ -94,43 +106,50 @@ def plan(profiled: Path, folder: Path) -> list[Slot]:
     return slots
 
 
-def judge(slots: list[Slot], verified: weir.Run) -> None:
-    rows, errors, kept = verified.summary.set_index(["core", "measure"]), [], []
-    trials = verified.trials.query("measure == 'sla'")
+def judge(slots: list[Slot], verified: weir.Run) -> str:
+    found, trials = verified.summary.set_index(["core", "measure"]), verified.trials.query("measure == 'sla'")
+    rows, errors, kept = [], [], []
     for slot in slots:
         core = f"{slot.host}:0"
-        capacity, sla = (rows.loc[core, measure] for measure in ("capacity", "sla"))
+        capacity, sla = (found.loc[core, measure] for measure in ("capacity", "sla"))
         errors.append(slot.capacity_mpps / capacity.mpps - 1)
         good = sla.loss_percent <= 100 * SLA["loss"] and sla.latency_p99_us <= 1e6 * SLA["p99"]
         kept += [slot] * bool(good and slot.load >= LEAST_LOAD)
-        worst, name = trials[trials.core == core].loss_percent.max(), " | ".join(UNSEEN[int(slot.host[1:])])
-        print(
-            f"{name}: {slot.capacity_mpps:.1f} Mpps predicted ({errors[-1]:+.1%}); at {slot.load:.0%} of that and "
-            f"{slot.load * (1 + errors[-1]):.0%} of the measured, loss {sla.loss_percent:.3f}% (worst start "
-            f"{worst:.3f}%), p99 {sla.latency_p99_us:.0f} µs" + ("" if slot in kept else ": MISSED")
+        rows.append(
+            [
+                "; ".join(UNSEEN[int(slot.host[1:])]),
+                f"{slot.capacity_mpps:.1f} ({errors[-1]:+.1%})",
+                f"{slot.load:.0%} ({slot.load * (1 + errors[-1]):.0%})",
+                f"{sla.loss_percent:.2f}% ({trials[trials.core == core].loss_percent.max():.2f}%)",
+                f"{sla.latency_p99_us:.0f} µs",
+                "Met" if slot in kept else "Missed",
+            ]
         )
-    print(f"median error of capacity: {statistics.median(map(abs, errors)):.1%} (target: under 10%)")
-    print(
-        f"SLAs met at {LEAST_LOAD:.0%} of the allocation's capacity or more: {len(kept)} of {len(UNSEEN)} (target: 9)"
+    header = ["A core's chains", "Predicted Mpps (error)", "Load (of measured)", "Loss (worst start)", "p99", "SLA"]
+    return (
+        f"{table(header, rows)}\n\n"
+        f"The median error is {statistics.median(map(abs, errors)):.1%} (target: under 10%). {len(kept)} of "
+        f"{len(UNSEEN)} met their SLA at {LEAST_LOAD:.0%} of the predicted capacity or more (target: 9),\n"
+        f"{sum(len(slot.chains) > 1 for slot in kept)} of them on shared cores (target: 3)."
     )
-    print(f"of those, on shared cores: {sum(len(slot.chains) > 1 for slot in kept)} (target: 3)")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=["scale", "accuracy"])
     parser.add_argument("--profiles", type=Path, help="a run of the profiles scenario on this machine")
-    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--keep", type=Path, help="a folder for the runs")
     arguments = parser.parse_args()
-    if arguments.part != "accuracy":
-        scale(arguments.repeats)
-    if arguments.part != "scale":
-        with tempfile.TemporaryDirectory() as temporary:
-            folder = arguments.keep or Path(temporary)
-            folder.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = arguments.keep or Path(temporary)
+        folder.mkdir(exist_ok=True)
+        if arguments.part != "accuracy":
+            scale(folder)
+        if arguments.part != "scale":
             slots = plan(arguments.profiles or run("profiles", folder / "profiles", *PROFILED).path, folder)
-            judge(slots, run(str(folder / "verify.yml"), folder / "verified", f"repeats={arguments.repeats}"))
+            print(shown := judge(slots, run(str(folder / "verify.yml"), folder / "verified")))
+            if not arguments.profiles:
+                publish("allocation.md", "accuracy", shown)
 
 
 if __name__ == "__main__":

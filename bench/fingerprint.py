@@ -5,9 +5,11 @@ import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import yaml
+from _docs import publish, table
 
 import weir
 from weir.analysis.estimates import Estimate
@@ -17,6 +19,8 @@ from weir.loop import telemetry
 from weir.loop.request import Request
 from weir.loop.run import execute
 from weir.model.install import SCENARIOS
+
+Row = tuple[str, str, str]
 
 HALF_BUSY = """import time
 while True:
@@ -44,7 +48,7 @@ def run(folder: Path, scenario: dict) -> weir.Run:
     return weir.load(path.with_suffix(""))
 
 
-def known(folder: Path) -> None:
+def known(folder: Path) -> Iterator[Row]:
     roles = {
         "cpu": {"command": [sys.executable, "-c", HALF_BUSY]},
         "disk": {"device": "fio", "params": {"rate": "20m"}, "cores": 0},
@@ -55,13 +59,13 @@ def known(folder: Path) -> None:
     for what, read, true in (
         ("a 50% duty cycle", tools.query("role == 'cpu'").cpu_percent.mean(), 50),
         ("20 MiB/s written", tools.query("role == 'disk'").write_bytes_per_s.mean(), 20 << 20),
-        ("the same, on the disk", tools[tools.role.isna()].write_bytes_per_s.mean(), 20 << 20),
+        ("the same at the disk", tools[tools.role.isna()].write_bytes_per_s.mean(), 20 << 20),
         ("2 Mpps", model.load(router.path).configuration().metrics["rx_pps"].mean, 2e6),
     ):
-        print(f"{what}: {read:.4g}, off by {read / true - 1:+.2%} (target: within 5%)")
+        yield f"Reading {what}", f"Off by {read / true - 1:+.2%}", "5%"
 
 
-def cost(folder: Path, pairs: int = 90) -> None:
+def cost(folder: Path, pairs: int = 90) -> Iterator[Row]:
     """One start of the router, since starts differ by more than 1%. The collector rests in every other trial."""
     turns = iter(range(4 * pairs))
     begins, ended = telemetry.Recorder.trial_begins, telemetry.Recorder.trial_ended
@@ -81,49 +85,53 @@ def cost(folder: Path, pairs: int = 90) -> None:
     rates = {on: [r for r, s in zip(made.trials.mpps, shares, strict=True) if (s is not None) == on] for on in (0, 1)}
     changes = dict(enumerate(on / off - 1 for on, off in zip(rates[1], rates[0], strict=True)))
     (change := Estimate({}, "capacity", "mpps", changes)).settle()
-    print(f"collector: {statistics.mean(filter(None, shares)):.2f}% of a core (target: under 1%)")
-    print(
-        f"router: {change.value:+.2%} of {statistics.median(rates[0]):.1f} Mpps at the median of {pairs} pairs, with a "
-        f"95% interval from {change.low:+.2%} to {change.high:+.2%} (target: within 1%)"
+    yield "The collector, at 10 samples a second", f"{statistics.mean(filter(None, shares)):.2f}% of a core", "1%"
+    yield (
+        f"Its effect on the router's {statistics.median(rates[0]):.0f} Mpps, at the median of {pairs} pairs of trials",
+        f"{change.value:+.2%} (95%: {change.low:+.2%} to {change.high:+.2%})",
+        "1%",
     )
 
 
-def recognition(known_run: Path, fresh_run: Path) -> None:
-    fresh = weir.load(fresh_run)
-    judge([model.load(known_run)], [summary.of_run(fresh, [repeat]) for repeat in fresh.trials.repeat.unique()])
-
-
-def programs(folder: Path, rounds: int = 3) -> None:
+def programs(folder: Path, rounds: int = 3) -> Iterator[Row]:
     """The first round is the library."""
     prints = [
         Watch(name, duration=0.6).command(["sh", "-c", f"cd {folder}; exec {command} >/dev/null 2>&1"])[0]
         for _ in range(rounds)
         for name, command in PROGRAMS.items()
     ]
-    judge(prints[: len(PROGRAMS)], prints[len(PROGRAMS) :])
+    yield judge("ordinary programs, from 0.6 s of each", prints[: len(PROGRAMS)], prints[len(PROGRAMS) :])
 
 
-def judge(library: list[model.Fingerprint], prints: list[model.Fingerprint]) -> None:
+def nearest(folder: Path) -> Iterator[Row]:
+    """One start of each workload is the library, and each of three more is looked up."""
+    for name, repeats in (("known", 1), ("fresh", 3)):
+        execute(Request(scenario="fingerprint", out=folder / name, settings=[f"repeats={repeats}"]))
+    fresh = weir.load(folder / "fresh")
+    prints = [summary.of_run(fresh, [repeat]) for repeat in fresh.trials.repeat.unique()]
+    yield judge("workloads of `weir run fingerprint`, from 1 s of each", [model.load(folder / "known")], prints)
+
+
+def judge(what: str, library: list[model.Fingerprint], prints: list[model.Fingerprint]) -> Row:
     ranked = [(each.name, likeness.nearest(each, library)) for one in prints for each in one.configurations]
-    wrong = [f"  {name} as {found}" for name, (best, *_) in ranked if (found := best.configuration.name) != name]
-    right = f"{len(ranked) - len(wrong)} of {len(ranked)} right"
-    print(f"nearest among {len(ranked[0][1])}: {right} (target: 95%)", *wrong, sep="\n")
+    wrong = [f"; {name} as {found}" for name, (best, *_) in ranked if (found := best.configuration.name) != name]
+    right = f"Right {len(ranked) - len(wrong)} times in {len(ranked)}"
+    return f"The nearest of {len(ranked[0][1])} {what}", right + "".join(wrong), "95%"
 
 
 def main() -> None:
+    parts = {part.__name__: part for part in (known, cost, programs, nearest)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["known", "cost", "programs", "nearest"])
-    parser.add_argument("runs", nargs="*", type=Path, help="for nearest: two runs of the fingerprint scenario")
+    parser.add_argument("part", nargs="?", choices=parts)
+    parser.add_argument("--keep", type=Path, help="a folder for the runs")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        for part in (known, cost, programs):
-            if arguments.part in (None, part.__name__):
-                part(folder)
-        if arguments.part in (None, "nearest"):
-            for name, repeats in [] if arguments.runs else [("known", 1), ("fresh", 3)]:
-                execute(Request(scenario="fingerprint", out=folder / name, settings=[f"repeats={repeats}"]))
-            recognition(*(arguments.runs or [folder / "known", folder / "fresh"]))
+        folder = arguments.keep or Path(temporary)
+        folder.mkdir(exist_ok=True)
+        rows = [row for name, part in parts.items() if arguments.part in (None, name) for row in part(folder)]
+    print(shown := table(["Check", "Result", "Target"], rows, labels=2))
+    if not arguments.part:
+        publish("fingerprints.md", "accuracy", shown)
 
 
 if __name__ == "__main__":

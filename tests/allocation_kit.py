@@ -24,7 +24,9 @@ def described_profiles():
     return Profiles(functions, machine={0.75: Disturbance(0, 50), 0.9: Disturbance(0, 200)})
 
 
-def random_problem(seed, chains, hosts, cores=(1, 4), links=(None, 5e9, 10e9), rates=(0.5e6, 6e6), restricted=0.15):
+def random_problem(
+    seed, chains, hosts, cores=(1, 4), links=(None, 5e9, 10e9), rates=(0.5e6, 6e6), restricted=0.15, memory=(15e7, 4e8)
+):
     draw = random.Random(seed)
     offered = {
         f"h{number}": Host(cores=draw.randint(*cores), link=draw.choice(links), speed=draw.choice([1, 1, 1.25]))
@@ -42,6 +44,6 @@ def random_problem(seed, chains, hosts, cores=(1, 4), links=(None, 5e9, 10e9), r
         for number in range(chains)
     }
     for name in draw.sample(list(offered), hosts // 2):
-        memory = offered[name].cores * draw.uniform(150e6, 400e6)
-        offered[name] = offered[name].model_copy(update={"memory": memory})
+        size = offered[name].cores * draw.uniform(*memory)
+        offered[name] = offered[name].model_copy(update={"memory": size})
     return Problem(profiles=Path(), hosts=offered, chains=wanted)
