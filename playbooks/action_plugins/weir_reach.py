@@ -4,6 +4,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
+from weir.lab.hostvars import is_weirs
 from weir.loop.playbook import connection_of
 from weir.model.errors import BadInput
 
@@ -12,7 +13,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]  # Ansible ships no types
     _requires_connection = True
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
-        names = [name for name in task_vars if name.startswith("weir_") and name != "weir_reached"]
+        names = [name for name in task_vars if is_weirs(name) and name != "weir_reached"]
         variables = self._templar.template({name: task_vars[name] for name in [*names, "group_names"]})
         python = self._templar.template(task_vars.get("ansible_python_interpreter"))
         try:

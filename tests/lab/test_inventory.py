@@ -4,7 +4,7 @@ import pytest
 from lab_kit import program
 
 from weir.agent import Port, Site
-from weir.lab.hostvars import describe_host
+from weir.lab.hostvars import describe_host, lab_of
 from weir.model import install
 from weir.model.errors import BadInput
 from weir.model.inventory import End, read_lab
@@ -71,3 +71,13 @@ def test_a_host_is_told_nothing_of_a_port_without_a_link():
 def test_port_numbers_follow_dpdk_and_not_the_order_of_links():
     ports = [Port("af_packet", vdev="x"), Port("pci", pci="0000:af:00.1"), Port("pci", pci="0000:3b:00.0")]
     assert Site("role", None, ports=ports).port_numbers() == [2, 1, 0]
+
+
+@pytest.mark.parametrize(("written", "meant"), [("WEIR_LINKS", "links"), ("weir_cpu", "cpus"), ("weir-ports", "ports")])
+def test_a_slip_in_a_variables_name_is_refused(written, meant):
+    with pytest.raises(BadInput, match=f"host a: unknown variable {written}; did you mean 'weir_{meant}'"):
+        lab_of({"a": {written: "1"}})
+
+
+def test_other_variables_are_the_users_own():
+    assert lab_of({"a": {"weir_cpus": 1, "weir_cpus2": 2, "weir_lock": "x", "weir_root": "/"}}).hosts["a"].cpus == [1]

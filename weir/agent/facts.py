@@ -22,6 +22,7 @@ _FOUND = {
     "cpu": ("/proc/cpuinfo", r"^model name\s*: (.*)"),
     "microcode": ("/proc/cpuinfo", r"^microcode\s*: (.*)"),
     "os": ("/etc/os-release", r'^PRETTY_NAME="?([^"\n]*)'),
+    "dpdk": ("/usr/lib/x86_64-linux-gnu/pkgconfig/libdpdk.pc", r"^Version: (.*)"),
     "memory": ("/proc/meminfo", r"^MemTotal:\s*(.*)"),
     "transparent_hugepages": ("/sys/kernel/mm/transparent_hugepage/enabled", r"\[(\w+)\]"),
 }

@@ -72,7 +72,8 @@ class Site:
         `spare` is for a program whose main lcore serves no port. With one CPU it gets a second lcore there.
         """
         cpus = self.cpus or self.host.cpus[:1]
-        lcores = {cpu: cpu for cpu in cpus} if max(cpus) < MAX_LCORES else dict(enumerate(cpus))
+        alike = max(cpus) < MAX_LCORES and len(set(cpus)) == len(cpus)
+        lcores = {cpu: cpu for cpu in cpus} if alike else dict(enumerate(cpus))
         return lcores | {min(lcores) ^ 1: cpus[0]} if spare and len(cpus) == 1 else lcores
 
     def eal(self, spare: bool = False) -> list[str]:

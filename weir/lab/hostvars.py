@@ -4,14 +4,21 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from weir.model.inventory import ROLES, Lab, LabHost, read_lab
+from weir.model.inventory import ROLES, VARIABLES, Lab, read_lab
 
-VARIABLES = ("group_names", "weir_testbed", "weir_links", *(f"weir_{field}" for field in LabHost.model_fields))
+
+def is_weirs(name: str) -> bool:
+    """Also in another letter case, so that such a slip reaches the check of names."""
+    return name.lower().startswith("weir")
 
 
 def lab_of(hostvars: Mapping[str, Mapping[str, Any]]) -> Lab:
     """Ansible's values are lazy and tagged; the trip through JSON leaves plain ones."""
-    wanted = {host: {name: given[name] for name in VARIABLES if name in given} for host, given in hostvars.items()}
+    read = ("group_names", *VARIABLES)
+    wanted = {
+        host: {name: given[name] if name in read else None for name in given if name in read or is_weirs(name)}
+        for host, given in hostvars.items()
+    }
     return read_lab(json.loads(json.dumps(wanted, default=str)))
 
 

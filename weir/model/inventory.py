@@ -1,5 +1,6 @@
 """What an Ansible inventory says about a testbed: its hosts, their ports and tools, and the links between ports."""
 
+import difflib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -90,6 +91,9 @@ class LabHost(Model):
         return self
 
 
+VARIABLES = ("weir_testbed", "weir_links", *(f"weir_{field}" for field in LabHost.model_fields))
+
+
 class End(NamedTuple):
     host: str
     port: str
@@ -145,6 +149,11 @@ def read_lab(hostvars: Mapping[str, Mapping[str, Any]]) -> Lab:
 
 
 def read_host(name: str, variables: Mapping[str, Any]) -> LabHost:
+    # Ansible takes any name, so without this a slip would measure on other CPUs or another testbed.
+    for written in variables.keys() - VARIABLES:
+        near = difflib.get_close_matches(written.lower(), VARIABLES, n=1, cutoff=0.85)
+        if near and near[0] not in variables:
+            raise BadInput(f"inventory: host {name}: unknown variable {written}; did you mean {near[0]!r}?")
     given = {field: variables.get(f"weir_{field}") for field in LabHost.model_fields}
     try:
         return LabHost.model_validate({field: value for field, value in given.items() if value is not None})
