@@ -9,7 +9,7 @@ from statistics import fmean, median
 from typing import Any
 
 from weir.analysis.histogram import Histogram
-from weir.model.metrics import ELEMENT_PREFIX
+from weir.model.metrics import ELEMENT_PREFIX, WIRE_OVERHEAD_BYTES
 from weir.model.run import Level, Metric, handled
 
 Row = dict[str, Any]
@@ -17,9 +17,6 @@ Factors = dict[str, Level]
 
 MIN_REPEATS = 6
 """The fewest that give a distribution-free 95% interval of a median."""
-
-WIRE_OVERHEAD = 20
-"""Bytes of preamble and inter-frame gap."""
 
 
 @dataclass(slots=True)
@@ -67,7 +64,7 @@ def rates(offered: Any, received: Any, seconds: Any, frame_bytes: Any, cycles: A
     return {
         "mpps": mpps,
         "gbps": mpps * frame_bytes * 8e-3,
-        "l1_gbps": mpps * (frame_bytes + WIRE_OVERHEAD) * 8e-3,
+        "l1_gbps": mpps * (frame_bytes + WIRE_OVERHEAD_BYTES) * 8e-3,
         "offered_mpps": offered / seconds / 1e6,
         "loss_percent": (offered - received) / offered * 100,
         "cycles_per_packet": cycles / taken,

@@ -8,7 +8,8 @@ from weir.analysis import text
 from weir.analysis.estimates import Estimate, case_key
 from weir.analysis.run import Run
 from weir.analysis.select import varying
-from weir.analysis.tables import LOAD, by_measure, headline
+from weir.analysis.tables import by_measure, headline
+from weir.model.run import LOAD
 
 
 def subtitle(run: Run) -> str:

@@ -12,10 +12,8 @@ from weir.analysis.select import expand, select, varying
 from weir.analysis.table import Table
 from weir.model.figure import Figure
 from weir.model.metrics import ELEMENT_PREFIX, METRICS
+from weir.model.run import LOAD
 from weir.model.run_folder import RunError
-
-LOAD = "load"
-"""The factor that a paced measure adds."""
 
 _LATENCY = ["latency_p50_us", "latency_p99_us", "latency_p999_us"]
 _PACED = ["offered_mpps", "loss_percent", *_LATENCY]

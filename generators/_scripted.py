@@ -11,11 +11,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from hdrh.histogram import HdrHistogram
-
-from weir.generators.base import LINK_WAIT_S, Counts, Generator, Load, own_loss
+from weir.generators.base import LINK_WAIT_S, Counts, Generator, Load, latency_of, own_loss
 from weir.model.errors import TestbedError
-from weir.model.run import Latency, Timeline
+from weir.model.run import Timeline
 from weir.model.traffic import Traffic
 
 if TYPE_CHECKING:
@@ -25,7 +23,6 @@ SCRIPTS = Path(__file__).with_name("lua")
 START_S = 120
 GRACE_S = 30
 LARGEST_FRAME = 1518
-LONGEST_LATENCY_NS = 100 * 10**9
 LATE = 0.02
 """A paced load that is this far behind its schedule is cut off, and so falls short."""
 
@@ -114,7 +111,7 @@ class Scripted(Generator):
             received=result["received"],
             duration_s=result["duration_s"],
             frame_bytes=fmean(self.traffic.sizes),
-            latency=_latency(**result["latency"]) if "latency" in result else None,
+            latency=latency_of(**result["latency"]) if "latency" in result else None,
             timeline=_timeline(result["timeline"], load.timeline_s) if load.timeline_s else None,
             counters=result["counters"],
             details=self._details | {"pacing": result["pacing"]},
@@ -149,13 +146,6 @@ def _untimed(result: Mapping[str, Any]) -> str | None:
     if latency.get("clock") == "nic" and result["received"] and not latency["values"]:
         return "the NICs' clocks timed no probe; set weir_nic_timestamps: false for the generator's host"
     return None
-
-
-def _latency(values: list[list[int]], lost: int, clock: str) -> Latency:
-    histogram = HdrHistogram(1, LONGEST_LATENCY_NS, 3)
-    for nanoseconds, count in values:
-        histogram.record_value(min(nanoseconds, LONGEST_LATENCY_NS), count)
-    return Latency(histogram=histogram.encode().decode(), lost=lost, clock=clock)
 
 
 def _timeline(samples: list[dict[str, float]], width: float) -> Timeline:

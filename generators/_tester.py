@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from weir.agent import Control, HandlerError, Port, Site
-from weir.generators.base import Counts, Generator, Load
+from weir.generators.base import Counts, Generator, Load, latency_of
 from weir.model.errors import BadInput, TestbedError
-from weir.model.run import Latency, Timeline
+from weir.model.run import Timeline
 from weir.model.traffic import Traffic
 
 Report = dict[str, Any]
@@ -67,15 +67,6 @@ def load_arguments(load: Load) -> str:
     )
 
 
-def _latency(report: Report) -> Latency:
-    from hdrh.histogram import HdrHistogram
-
-    histogram = HdrHistogram(1, 2**40, 3)
-    for value, count in report["latency_ns"]:
-        histogram.record_value(value, count)
-    return Latency(histogram=histogram.encode().decode(), lost=report["probes_sent"] - report["probes_received"])
-
-
 def _timeline(rows: list[Report]) -> Timeline:
     values: dict[str, list[float | None]] = {
         name: [row[key] * 1e3 / (row["end_ns"] - row["start_ns"]) for row in rows]
@@ -106,12 +97,15 @@ def counts_from(report: Report, traffic: Traffic) -> Counts:
     if report["worst_lateness_ns"]:
         details["worst_lateness_us"] = report["worst_lateness_ns"] / 1e3
     nominal_bytes = sum(traffic.sizes) / len(traffic.sizes)
+    latency = None
+    if "latency_ns" in report:
+        latency = latency_of(report["latency_ns"], report["probes_sent"] - report["probes_received"])
     return Counts(
         offered=report["offered"],
         received=report["received"],
         duration_s=report["duration_ns"] / 1e9,
         frame_bytes=report["made_bytes"] / report["made"] if traffic.capture and report["made"] else nominal_bytes,
-        latency=_latency(report) if "latency_ns" in report else None,
+        latency=latency,
         timeline=_timeline(report["timeline"]) if "timeline" in report else None,
         counters=report["counters"],
         details=details,

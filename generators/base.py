@@ -11,6 +11,7 @@ from weir.model.traffic import Traffic
 
 LINK_WAIT_S = 15
 """A NIC can take several seconds to bring its link up once DPDK has started it."""
+LONGEST_LATENCY_NS = 2**40
 MISSED = "generator_missed"
 """The counter of frames that came back, and found the generator's ring full."""
 UNSENT = "generator_unsent"
@@ -50,6 +51,16 @@ class Counts:
     details: dict[str, Any] = field(default_factory=dict)
     invalid: str | None = None
     """Why these counts must not be used, for causes that only the generator can see."""
+
+
+def latency_of(values: Sequence[Sequence[int]], lost: int, clock: str = "tsc") -> Latency:
+    """From pairs of nanoseconds and their count."""
+    from hdrh.histogram import HdrHistogram
+
+    histogram = HdrHistogram(1, LONGEST_LATENCY_NS, 3)
+    for nanoseconds, count in values:
+        histogram.record_value(min(nanoseconds, LONGEST_LATENCY_NS), count)
+    return Latency(histogram=histogram.encode().decode(), lost=lost, clock=clock)
 
 
 def own_loss(counters: Mapping[str, int], load: Load) -> str | None:

@@ -8,9 +8,10 @@ from weir.analysis.estimates import Estimate
 from weir.analysis.figures.lines import size_factor
 from weir.analysis.run import Run
 from weir.analysis.select import varying
-from weir.analysis.tables import LOAD, by_measure, headline
+from weir.analysis.tables import by_measure, headline
 from weir.model.figure import Figure
 from weir.model.metrics import ELEMENT_PREFIX
+from weir.model.run import LOAD
 
 _MOST_SERIES = 8
 

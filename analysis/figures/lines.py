@@ -13,14 +13,15 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 from matplotlib.transforms import Affine2D
 
 from weir.analysis import text
-from weir.analysis.estimates import WIRE_OVERHEAD, Estimate, case_key
+from weir.analysis.estimates import Estimate, case_key
 from weir.analysis.figures import layout
 from weir.analysis.figures.style import GREY, Look, add_legend, canvas, log_ticks, look, styled, tick
 from weir.analysis.run import Run
 from weir.analysis.select import check_factors, select
-from weir.analysis.tables import LOAD, legend
+from weir.analysis.tables import legend
 from weir.model.figure import Figure
-from weir.model.run import Level
+from weir.model.metrics import WIRE_OVERHEAD_BYTES
+from weir.model.run import LOAD, Level
 from weir.model.run_folder import RunError
 
 Place = Callable[[Estimate], float]
@@ -173,7 +174,7 @@ def _line_rate(axes: Axes, panel: layout.Panel, place: Place, gbps: float | None
     if not gbps or not sizes:
         return {}
     frames = np.array(list(sizes.values()))
-    mpps = gbps * 1e3 / ((frames + WIRE_OVERHEAD) * 8)
+    mpps = gbps * 1e3 / ((frames + WIRE_OVERHEAD_BYTES) * 8)
     limits = {"gbps": mpps * frames * 8e-3, "l1_gbps": np.full(len(frames), gbps)}
     limit = mpps if panel.metric.endswith("mpps") else limits.get(panel.metric)
     if limit is None:

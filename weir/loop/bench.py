@@ -13,14 +13,12 @@ from weir.loop.journal import Journal
 from weir.loop.rig import Rig
 from weir.model.errors import TestbedError
 from weir.model.measure import LoadValue, Sampled
-from weir.model.references import LOAD
-from weir.model.run import Bound, Level, Outcome, Trial
+from weir.model.metrics import WIRE_OVERHEAD_BYTES
+from weir.model.run import LOAD, Bound, Level, Outcome, Trial
 from weir.model.scenario import Setup
 
 PROBE_S = 0.5
 PROBE_TRIES = 3
-WIRE_OVERHEAD_BYTES = 20
-"""The preamble and the gap between frames."""
 NO_LOSS = 0.005
 NEAR_CEILING = 0.97
 SATURATED_PERCENT = 95

@@ -16,6 +16,11 @@ class Model(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
 
 
+def listed(value: Any) -> Any:
+    """One value stands for a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
 def quantity(value: Any, units: Mapping[str, float], example: str) -> Any:
     """Turn text such as `20 ms` into a number. Anything but text is left for Pydantic to judge."""
     if isinstance(value, bool):

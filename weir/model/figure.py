@@ -1,18 +1,14 @@
 """The `figures:` of a scenario."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from weir.model.base import listed
 from weir.model.run import Level
 
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-Names = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
-Levels = Annotated[list[Level], BeforeValidator(_listed, json_schema_input_type=Level | list[Level])]
+Names = Annotated[list[str], BeforeValidator(listed, json_schema_input_type=str | list[str])]
+Levels = Annotated[list[Level], BeforeValidator(listed, json_schema_input_type=Level | list[Level])]
 
 Kind = Literal["bars", "line", "throughput", "scaling", "load", "cdf", "tail", "heatmap", "timeline", "table"]
 Width = Literal["acm", "acm-wide", "ieee", "ieee-wide"]

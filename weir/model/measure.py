@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, WithJsonSchema, model_validator
 
-from weir.model.base import Model, Name, Offset, PacketRate, Ratio, Seconds, packet_rate, quantity
+from weir.model.base import Model, Name, Offset, PacketRate, Ratio, Seconds, listed, packet_rate, quantity
 from weir.model.errors import suggestion
 from weir.model.role import Command, Conditional
 
@@ -34,10 +34,6 @@ def _load(value: Any) -> LoadValue:
     return LoadValue(number, relative)
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
 def _signal(value: Any) -> Any:
     name = "SIG" + str(value).upper().removeprefix("SIG")
     if name not in signal.Signals.__members__:
@@ -46,7 +42,7 @@ def _signal(value: Any) -> Any:
 
 
 Load = Annotated[LoadValue, PlainValidator(_load), PlainSerializer(str), WithJsonSchema({"type": ["number", "string"]})]
-Loads = Annotated[list[Load], BeforeValidator(_listed, json_schema_input_type=float | str | list[float | str])]
+Loads = Annotated[list[Load], BeforeValidator(listed, json_schema_input_type=float | str | list[float | str])]
 
 
 class Measure(Conditional):

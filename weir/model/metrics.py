@@ -6,6 +6,9 @@ from weir.model.run import Metric
 
 PERCENTILES = {"p50": 50.0, "p90": 90.0, "p99": 99.0, "p999": 99.9, "p9999": 99.99}
 
+WIRE_OVERHEAD_BYTES = 20
+"""The preamble and the gap between frames."""
+
 ELEMENT_PREFIX = "cycles."
 """Before an element's name, it names that element's cycles per packet."""
 

@@ -7,12 +7,10 @@ from weir.model.document import Table, locate, refuse
 from weir.model.errors import suggestion
 from weir.model.measure import BackToBack, Loaded, Observe, Sampled, Search
 from weir.model.role import GENERATOR
-from weir.model.run import RESERVED, Level
+from weir.model.run import LOAD, RESERVED, Level
 from weir.model.scenario import SIMPLE_ROLE, Setup, Sweep
 from weir.model.template import check_levels
 
-LOAD = "load"
-"""The factor that paced measures add."""
 BUILT_IN = ("here", "prepared", "run")
 
 Reference = tuple[tuple[Any, ...], str | None, Collection[str]]

@@ -11,6 +11,9 @@ from pydantic import BaseModel, Field
 
 FORMAT = 1
 
+LOAD = "load"
+"""The factor that paced measures add."""
+
 Level = bool | int | float | str
 """One value of a factor."""
 
