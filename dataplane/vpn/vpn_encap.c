@@ -62,17 +62,9 @@ INLINE void vpn_encap_write_outer(const struct vpn_encap *self, uint8_t *outer, 
         return;
     }
     uint16_t fragment = is_ip6(inner) ? 0 : ((const struct ip_header *)inner)->fragment & be16(IP_DONT_FRAGMENT);
-    /* Summed in registers, since reading back bytes that were just stored one by one stalls the CPU. */
-    uint64_t first = IP_PLAIN | traffic_class(inner) << 8 | (uint32_t)be16(length) << 16 |
-                     (uint64_t)be16(sequence) << 32 | (uint64_t)fragment << 48;
-    uint64_t addresses = load64(self->addresses);
-    uint32_t middle = self->ttl | protocol << 8;
-    middle |=
-        (uint32_t)checksum_finish((first >> 32) + (uint32_t)first + middle + (addresses >> 32) + (uint32_t)addresses)
-        << 16;
-    memcpy(outer, &first, sizeof first);
-    memcpy(outer + offsetof(struct ip_header, ttl), &middle, sizeof middle);
-    memcpy(outer + offsetof(struct ip_header, src), &addresses, sizeof addresses);
+    ip_write_header(outer, (struct ip_header){IP_PLAIN, traffic_class(inner), be16(length), be16(sequence), fragment,
+                                              self->ttl, protocol, 0, load32(self->addresses),
+                                              load32(self->addresses->bytes + sizeof(uint32_t))});
 }
 
 INLINE uint64_t vpn_encap_next_sequence(struct vpn_encap *self)

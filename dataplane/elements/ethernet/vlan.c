@@ -5,6 +5,15 @@
 enum { VLAN_ID_MASK = 0xfff, VLAN_PRIORITY_SHIFT = 13, VLAN_ADDRESSES = offsetof(struct eth_header, type) };
 enum vlan_job { VLAN_INSERT, VLAN_WITH_ETHER, VLAN_ONLY_ANNO };
 
+/* They may overlap. memmove() would be a call. */
+INLINE uint8_t *vlan_move_addresses(uint8_t *to, const uint8_t *from)
+{
+    uint64_t head = load64(from);
+    uint32_t tail = load32(from + sizeof head);
+    memcpy(to + sizeof head, &tail, sizeof tail);
+    return memcpy(to, &head, sizeof head);
+}
+
 struct vlan_encap {
     uint8_t job;
     bool from_anno;
@@ -29,10 +38,10 @@ KERNEL vlan_encap_kernel(const struct vlan_encap *self, const struct step *step,
     uint32_t tag = (tci & VLAN_ID_MASK) == self->native ? 0 : sizeof(struct vlan_header);
     if (!packet_prepend(p, tag + (self->job == VLAN_WITH_ETHER ? sizeof self->ether : 0)))
         return NO_ROOM;
-    p->mac =
-        memmove(p->data, self->job == VLAN_WITH_ETHER ? (const uint8_t *)&self->ether : p->data + tag, VLAN_ADDRESSES);
+    p->mac = vlan_move_addresses(p->data, self->job == VLAN_WITH_ETHER ? (const uint8_t *)&self->ether : p->data + tag);
     if (tag)
-        memcpy(p->data + VLAN_ADDRESSES, (uint16_t[]){be16(self->tag_type), be16(tci)}, sizeof(struct vlan_header));
+        memcpy(p->data + VLAN_ADDRESSES, &(uint32_t){be32((uint32_t)self->tag_type << 16 | tci)},
+               sizeof(struct vlan_header));
     if (self->job == VLAN_WITH_ETHER)
         memcpy(p->data + VLAN_ADDRESSES + tag, &(uint16_t){be16(self->ether.type)}, sizeof self->ether.type);
     return 0;
@@ -102,7 +111,7 @@ KERNEL vlan_decap_kernel(const struct vlan_decap *self, const struct step *step,
     if (self->anno)
         packet_set_anno(p, ANNO_VLAN_TCI, 2, tag ? tag->tci : be16(self->native));
     if (tag && !self->whole_header)
-        p->mac = memmove(p->data + sizeof *tag, p->data, VLAN_ADDRESSES);
+        p->mac = vlan_move_addresses(p->data + sizeof *tag, p->data);
     packet_strip(p, (tag ? sizeof *tag : 0) + (self->whole_header ? sizeof *eth : 0));
     return 0;
 }

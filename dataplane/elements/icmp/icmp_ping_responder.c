@@ -17,7 +17,7 @@ KERNEL ping_responder_kernel(const struct ping_responder *self, const struct ste
     ip->dst = p->dst_ip;
     uint16_t old = load16(&ip->ttl);
     ip->ttl = UINT8_MAX;
-    ip->checksum = checksum_replace(ip->checksum, old, load16(&ip->ttl));
+    ip->checksum = checksum_replace(ip->checksum, old, old | UINT8_MAX);
     old = load16(icmp);
     icmp->type = ICMP_TYPE_ECHO_REPLY;
     icmp->code = 0;

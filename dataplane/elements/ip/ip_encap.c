@@ -20,42 +20,41 @@ struct ip_encap_local {
     uint16_t sent;
 };
 
+/* `sum` is the payload's. */
+INLINE void ip_encap_write_icmp(const struct ip_encap *self, uint8_t *to, uint32_t length, uint16_t number,
+                                uint64_t sum)
+{
+    uint32_t first = self->icmp_type | self->icmp_code << 8;
+    uint32_t second =
+        icmp_type_has_sequence(self->icmp_type) ? be16(self->identifier) | (uint32_t)be16(number) << 16 : 0;
+    if (length > sizeof(struct icmp_header))
+        memset(to, 0, length);
+    first |= (uint32_t)checksum_finish(sum + first + second) << 16;
+    memcpy(to, &(uint64_t){first | (uint64_t)second << 32}, sizeof(struct icmp_header));
+}
+
 KERNEL ip_encap_kernel(const struct ip_encap *self, const struct step *step, struct packet *p)
 {
     uint32_t inner = self->kind == IP_ENCAP_UDP    ? sizeof(struct udp_header)
                      : self->kind == IP_ENCAP_ICMP ? icmp_type_header_length(self->icmp_type)
                                                    : 0;
+    uint64_t sum = self->checksum ? checksum_add(0, p->data, p->length) : 0;
     struct ip_header *ip = packet_prepend(p, sizeof *ip + inner);
     if (!ip)
         return NO_ROOM;
     /* Threads count from different places, so that their identifications seldom meet. */
     uint16_t number = ((struct ip_encap_local *)step->local)->sent++, id = number + this_worker->index * 0x9e37;
+    uint16_t payload = p->length - sizeof *ip;
     p->dst_ip = self->dst.from_anno ? p->dst_ip : self->dst.address;
-    *ip = (struct ip_header){IP_PLAIN,
-                             self->tos,
-                             be16(p->length),
-                             be16(id),
-                             be16(self->dont_fragment ? IP_DONT_FRAGMENT : 0),
-                             self->ttl,
-                             self->protocol,
-                             0,
-                             self->src,
-                             p->dst_ip};
-    /* Field by field, since wider loads would stall on the stores above. */
-    ip->checksum = checksum_finish((uint64_t)(IP_PLAIN | self->tos << 8) + ip->length + ip->id + ip->fragment +
-                                   (self->ttl | self->protocol << 8) + ip->src + ip->dst);
+    ip_write_header(ip, (struct ip_header){IP_PLAIN, self->tos, be16(p->length), be16(id),
+                                           be16(self->dont_fragment ? IP_DONT_FRAGMENT : 0), self->ttl, self->protocol,
+                                           0, self->src, p->dst_ip});
     packet_mark_network(p, ip, sizeof *ip);
-    memset(p->transport, 0, inner);
     if (self->kind == IP_ENCAP_UDP)
-        *(struct udp_header *)p->transport =
-            (struct udp_header){be16(self->src_port), be16(self->dst_port), be16(p->length - sizeof *ip)};
-    else if (self->kind == IP_ENCAP_ICMP && icmp_type_has_sequence(self->icmp_type))
-        *(struct icmp_header *)p->transport =
-            (struct icmp_header){self->icmp_type, self->icmp_code, 0, be16(self->identifier), be16(number)};
+        udp_write_header(p->transport, self->src_port, self->dst_port, payload,
+                         self->checksum ? sum + ip_pseudo_sum(self->src, p->dst_ip, PROTO_UDP, payload) : 0);
     else if (self->kind == IP_ENCAP_ICMP)
-        *(struct icmp_header *)p->transport = (struct icmp_header){self->icmp_type, self->icmp_code};
-    if (self->checksum)
-        transport_set_checksum(p, self->protocol);
+        ip_encap_write_icmp(self, p->transport, inner, number, sum);
     return 0;
 }
 

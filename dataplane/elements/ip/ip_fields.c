@@ -96,9 +96,9 @@ KERNEL set_tos_kernel(const struct set_tos *self, const struct step *step, struc
         return DROP(SET_TOS_NO_HEADER);
     if (self->needs_ecn && !(ip->tos & 3))
         return DROP(SET_TOS_NOT_CAPABLE);
-    uint16_t old = load16(ip);
-    ip->tos = (ip->tos & ~self->mask) | (self->value << self->shift & self->mask);
-    ip->checksum = checksum_replace(ip->checksum, old, load16(ip));
+    uint16_t old = load16(ip), new = (old & ~(self->mask << 8)) | (self->value << self->shift & self->mask) << 8;
+    memcpy(ip, &new, sizeof new);
+    ip->checksum = checksum_replace(ip->checksum, old, new);
     return 0;
 }
 

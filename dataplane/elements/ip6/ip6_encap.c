@@ -1,5 +1,5 @@
 #include "elements/arg_types.h"
-#include "elements/ip6/icmp6.h"
+#include "elements/transport/segment.h"
 #include "engine/kernel.h"
 
 struct ip6_encap {
@@ -13,21 +13,26 @@ struct ip6_encap {
 KERNEL ip6_encap_kernel(const struct ip6_encap *self, const struct step *step, struct packet *p)
 {
     uint32_t udp = self->udp ? sizeof(struct udp_header) : 0, payload = p->length + udp;
+    uint64_t sum = self->udp ? checksum_add(0, p->data, p->length) : 0;
     struct ip6_header *ip6 = packet_prepend(p, sizeof *ip6 + udp);
     if (!ip6)
         return NO_ROOM;
-    *ip6 = ip6_header_of(self->udp ? PROTO_UDP : self->protocol, self->hop_limit, payload, self->src, self->dst);
-    ip6->version_class_flow |= be32(self->traffic_class << 20);
+    uint64_t first = be32(6U << 28 | self->traffic_class << 20) | (uint64_t)be16(payload) << 32 |
+                     (uint64_t)(self->udp ? PROTO_UDP : self->protocol) << 48 | (uint64_t)self->hop_limit << 56;
+    memcpy(ip6, &first, sizeof first);
+    ip6->src = self->src;
+    struct ip6_address dst = self->dst;
     if (self->dst_from_anno)
-        packet_dst_ip6(p, &ip6->dst);
+        packet_dst_ip6(p, &dst);
     else
         packet_set_dst_ip6(p, &self->dst);
+    ip6->dst = dst;
     packet_mark_network(p, ip6, sizeof *ip6);
-    if (self->udp) {
-        *(struct udp_header *)p->transport =
-            (struct udp_header){be16(self->src_port), be16(self->dst_port), be16(payload)};
-        transport_set_checksum(p, PROTO_UDP);
-    }
+    if (self->udp)
+        udp_write_header(
+            p->transport, self->src_port, self->dst_port, payload,
+            checksum_add(checksum_add(sum + ip_pseudo_sum(0, 0, PROTO_UDP, payload), &self->src, sizeof dst), &dst,
+                         sizeof dst));
     return 0;
 }
 

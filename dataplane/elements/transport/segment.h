@@ -70,9 +70,17 @@ INLINE bool transport_set_checksum(const struct packet *p, uint8_t protocol)
     if (!segment.data ||
         (protocol != PROTO_TCP && protocol != PROTO_UDP && protocol != PROTO_ICMP && protocol != PROTO_ICMP6))
         return false;
-    memset(segment.checksum, 0, 2);
-    uint16_t checksum = transport_segment_checksum(segment);
-    checksum = !checksum && protocol == PROTO_UDP ? UINT16_MAX : checksum; /* zero means none (RFC 768) */
-    memcpy(segment.checksum, &checksum, 2);
+    uint64_t sum =
+        checksum_add_around(segment.pseudo_sum, segment.data, segment.length, segment.checksum - segment.data);
+    memcpy(segment.checksum, &(uint16_t){protocol == PROTO_UDP ? checksum_finish_udp(sum) : checksum_finish(sum)}, 2);
     return true;
+}
+
+/* Writes a UDP header, from values in host order. `sum` covers the pseudo-header and the payload, and is zero for no
+ * checksum. */
+INLINE void udp_write_header(void *to, uint16_t src_port, uint16_t dst_port, uint16_t length, uint64_t sum)
+{
+    uint32_t ports = be16(src_port) | (uint32_t)be16(dst_port) << 16;
+    uint64_t checksum = sum ? checksum_finish_udp(sum + ports + be16(length)) : 0;
+    memcpy(to, &(uint64_t){ports | (uint64_t)be16(length) << 32 | checksum << 48}, sizeof(struct udp_header));
 }
