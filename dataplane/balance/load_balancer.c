@@ -13,8 +13,8 @@ KERNEL balancer_visit(const struct balancer *self, const struct step *step, stru
         visit->state = NULL;
         return DROP(BALANCER_TUPLE_TAKEN);
     }
-    if (visit->protocol == PROTO_TCP && visit->layout.kind == FLOW_PORTS)
-        flow->progress = flow_tcp_advance(flow->progress, p->network, visit->layout, side);
+    flow->progress =
+        flow_tcp_advance(flow->progress, flow_segment(visit, p->network, visit->protocol == PROTO_TCP), side);
     if (flow->readdressed) {
         flow_translate(visit, &flow->translation, side, p->network);
         if (visit->plain || visit->key.version == 4)

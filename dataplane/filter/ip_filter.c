@@ -31,29 +31,16 @@ INLINE bool ip_filter_is_misdirected(const struct packet *p, const struct flow_v
                   visit->key.destination.bytes, ip6 ? sizeof(struct ip6_address) : sizeof(uint32_t));
 }
 
-/* Other protocols get a segment without flags or data, since a branch on a mix of TCP and UDP is often mispredicted. */
-INLINE const struct tcp_header *ip_filter_segment(const struct packet *p, const struct flow_visit *visit,
-                                                  struct flow_layout *layout)
-{
-    static const struct tcp_header nothing;
-    bool is_tcp = (visit->protocol == PROTO_TCP) & (visit->layout.kind == FLOW_PORTS);
-    uintptr_t mask = -(uintptr_t)is_tcp, header = (uintptr_t)p->network + visit->layout.transport;
-    *layout = (struct flow_layout){.length = (visit->layout.length - visit->layout.transport) & mask};
-    return (const struct tcp_header *)((header & mask) | ((uintptr_t)&nothing & ~mask));
-}
-
 KERNEL ip_filter_visit(const struct ip_filter *self, struct packet *p, struct flow_visit *visit)
 {
     struct ip_filter_connection *connection = visit->state;
-    struct flow_layout layout;
-    const struct tcp_header *tcp = ip_filter_segment(p, visit, &layout);
+    struct flow_segment segment = flow_segment(visit, p->network, visit->protocol == PROTO_TCP);
     /* A SYN opens a connection, so it faces the rules even if it reuses the ports of an old one. */
-    bool known = connection && (tcp->flags & (TCP_SYN | TCP_ACK)) != TCP_SYN &&
+    bool known = connection && (segment.flags & (TCP_SYN | TCP_ACK)) != TCP_SYN &&
                  !(visit->layout.kind == FLOW_ICMP_ERROR && ip_filter_is_misdirected(p, visit));
     if (likely(known)) {
         bool reply = visit->reply != connection->opened_by_reply;
-        connection->tcp_progress =
-            flow_tcp_advance(connection->tcp_progress, (const uint8_t *)tcp, layout, visit->reply);
+        connection->tcp_progress = flow_tcp_advance(connection->tcp_progress, segment, visit->reply);
         return reply && self->reply_output >= 0 ? self->reply_output : connection->output;
     }
 
@@ -67,7 +54,7 @@ KERNEL ip_filter_visit(const struct ip_filter *self, struct packet *p, struct fl
         return DROP(FILTER_TABLE_FULL);
     connection->output = verdict;
     connection->opened_by_reply = visit->reply;
-    connection->tcp_progress = flow_tcp_advance(connection->tcp_progress, (const uint8_t *)tcp, layout, visit->reply);
+    connection->tcp_progress = flow_tcp_advance(connection->tcp_progress, segment, visit->reply);
     return verdict;
 }
 

@@ -1,6 +1,6 @@
 #include "filter/packet_key.h"
 
-#include "flow/key.h"
+#include "flow/parse.h"
 #include "net/headers.h"
 
 /* Where each layer starts, and how many bytes it has. */
@@ -60,13 +60,16 @@ static __attribute__((noinline)) enum key_outcome make_any_key(const struct matc
 {
     struct packet p = packet_open(mbuf);
     struct flow_key tuple;
-    struct flow_layout layout = flow_key_parse(p.network, MAX(packet_left(&p, p.network), 0), &tuple);
+    struct flow_layout layout = flow_parse(p.network, MAX(packet_left(&p, p.network), 0), false, &tuple);
     if (!p.network || layout.kind == FLOW_MALFORMED) {
         memset(key, 0, matcher->blocks * BLOCK_LANES * sizeof *key);
         return KEY_MALFORMED;
     }
     uint32_t length = layout.kind == FLOW_FRAGMENT ? 0 : layout.length - layout.transport, ports = 0;
-    memcpy(&ports, p.network + layout.transport, MIN(length, sizeof ports));
+    if (likely(length >= sizeof ports))
+        ports = load32(p.network + layout.transport);
+    for (unsigned i = 0; length < sizeof ports && i < length; i++)
+        ports |= p.network[layout.transport + i] << 8 * i;
     unsigned facts = tuple.protocol | fact_bit(tuple.version == 4 ? FACT_IPV4 : FACT_IPV6) |
                      (layout.fragmented ? fact_bit(FACT_FRAGMENT) : 0);
     store_first_block(key, load64(p.network + offsetof(struct ip_header, src)), ports, facts, length);

@@ -30,6 +30,7 @@ struct flow_visit {
     bool plain; /* whole TCP or UDP in IPv4 without options, in a known flow; constant wherever the function is inlined
                  */
     bool holds_table;
+    bool among_udp;            /* the whole batch is known to be UDP, so a branch on this is predicted */
     uint8_t protocol;          /* the flow's, so the quoted one in an ICMP error */
     struct flow_layout layout; /* from p->network */
     struct flow_key key;       /* set unless `plain`. For an ICMP error, the reverse of the quoted key */
@@ -126,6 +127,7 @@ INLINE bool flow_enter_plain(struct flow_visit *visit, struct flow_function *fun
     visit->now = stage->now;
     visit->reply = flow_is_reply(flow, ref);
     visit->plain = true;
+    visit->among_udp = stage->only_udp;
     visit->protocol = words.rest >> 32;
     visit->layout.kind = FLOW_PORTS;
     visit->layout.transport = FLOW_PLAIN_TRANSPORT;

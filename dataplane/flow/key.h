@@ -50,14 +50,36 @@ struct flow_layout flow_key_parse(const uint8_t *ip, uint32_t available, struct 
 enum { FLOW_QUOTE = 8 };
 struct flow_layout flow_key_quoted(const uint8_t *ip, struct flow_layout error, struct flow_key *key);
 
+/* A key's last eight bytes. Keys are written in whole words, since a copy stalls on bytes that were stored one by one.
+ */
+static inline uint64_t flow_rest(uint32_t ports, uint8_t protocol, uint8_t version, uint8_t echo)
+{
+    return ports | (uint64_t)protocol << 32 | (uint64_t)version << 40 | (uint64_t)echo << 48;
+}
+
+static inline uint64_t flow_key_rest(const struct flow_key *key, bool reversed)
+{
+    uint32_t first = reversed ? key->destination_port : key->source_port;
+    uint32_t second = reversed ? key->source_port : key->destination_port;
+    uint8_t echo = reversed && key->echo ? key->echo ^ (FLOW_ECHO_REQUEST | FLOW_ECHO_REPLY) : key->echo;
+    return flow_rest(first | second << 16, key->protocol, key->version, echo);
+}
+
+static inline void flow_key_set_rest(struct flow_key *key, uint64_t rest)
+{
+    memcpy((uint8_t *)key + offsetof(struct flow_key, source_port), &rest, sizeof rest);
+}
+
+static inline void flow_address_set_ip(union flow_address *address, uint32_t ip)
+{
+    typedef uint32_t words __attribute__((vector_size(sizeof *address)));
+    memcpy(address, &(words){ip}, sizeof *address);
+}
+
 static inline struct flow_key flow_key_reverse(const struct flow_key *key)
 {
-    struct flow_key reverse = *key;
-    reverse.source = key->destination;
-    reverse.destination = key->source;
-    reverse.source_port = key->destination_port;
-    reverse.destination_port = key->source_port;
-    reverse.echo = key->echo ? key->echo ^ (FLOW_ECHO_REQUEST | FLOW_ECHO_REPLY) : 0;
+    struct flow_key reverse = {key->destination, key->source};
+    flow_key_set_rest(&reverse, flow_key_rest(key, true));
     return reverse;
 }
 
@@ -83,6 +105,14 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "struct flow_words ass
 
 enum { FLOW_PLAIN_TRANSPORT = 20 };
 
+/* The fixed header of TCP or UDP, and for other protocols 2^32. A branch on a mix of the two is often mispredicted, and
+ * compilers turn comparisons into one. */
+static inline ptrdiff_t flow_plain_header(uint8_t protocol)
+{
+    static const uint8_t lengths[UINT8_MAX + 1] = {[IPPROTO_TCP] = 20, [IPPROTO_UDP] = 8};
+    return (ptrdiff_t)(lengths[protocol] - 1U) + 1;
+}
+
 /* The short cut for most packets: whole TCP or UDP in IPv4 without options. Others need flow_key_parse(). */
 static inline bool flow_words_parse(const uint8_t *ip, ptrdiff_t available, struct flow_words *words)
 {
@@ -93,16 +123,15 @@ static inline bool flow_words_parse(const uint8_t *ip, ptrdiff_t available, stru
     memcpy(&first, ip, sizeof first);
     memcpy(&words->addresses, ip + 12, sizeof words->addresses);
     memcpy(&ports, ip + FLOW_PLAIN_TRANSPORT, sizeof ports);
-    uint64_t protocol = ip[9];
-    words->rest = ports | protocol << 32 | 4ULL << 40;
+    uint8_t protocol = ip[9];
+    words->rest = flow_rest(ports, protocol, 4, 0);
 
     const uint64_t version_and_fragment = 0xff3f0000000000ffULL;
     ptrdiff_t length = __builtin_bswap16(first >> 16);
     length = length < available ? length : available;
     if (__builtin_expect((first & version_and_fragment) != 0x45, 0))
         return false;
-    return protocol == IPPROTO_UDP ? length >= FLOW_PLAIN_TRANSPORT + 8
-                                   : protocol == IPPROTO_TCP && length >= FLOW_PLAIN_TRANSPORT + 20;
+    return length >= FLOW_PLAIN_TRANSPORT + flow_plain_header(protocol);
 }
 
 /* Not for ICMP echoes, whose role would have to change too. */

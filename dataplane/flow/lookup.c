@@ -1,9 +1,11 @@
 #include "flow/lookup.h"
 
+#include "flow/parse.h"
+
 uint32_t flow_hash_packet(const struct flow_table *table, const uint8_t *ip, ptrdiff_t available)
 {
     struct flow_key key;
-    flow_key_parse(ip, MAX(available, 0), &key);
+    flow_parse(ip, MAX(available, 0), false, &key);
     return flow_hash(table, flow_words_of(table, &key));
 }
 

@@ -69,6 +69,7 @@ struct flow_stage {
     uint32_t stride, offset, bit, now;
     int32_t shortest_timeout;
     bool threaded;
+    bool only_udp;
     struct flow_words words[BATCH_MAX]; /* turned the way that the hint's key lies */
     flow_ref hints[BATCH_MAX];          /* each names a key that is inside the table */
 };
@@ -97,6 +98,10 @@ INLINE void flow_prepare(const struct flow_function *function, struct flow_stage
         flow_take_hints(table, mbufs, count, stage);
     else
         flow_guess(table, mbufs, count, stage->words, stage->hints);
+    uint64_t rests = 0;
+    for (unsigned i = 0; i < count; i++)
+        rests |= stage->words[i].rest;
+    stage->only_udp = (uint8_t)(rests >> 32) == IPPROTO_UDP;
     stage->records = table->records;
     stage->stride = table->stride;
     stage->offset = function->offset;

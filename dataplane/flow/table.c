@@ -109,8 +109,7 @@ struct flow_words flow_words_of(const struct flow_table *table, const struct flo
     struct flow_words words = {key->source.ip | (uint64_t)key->destination.ip << 32};
     if (key->version == 6)
         words.addresses = digest(table, &key->source) | (uint64_t)digest(table, &key->destination) << 32;
-    words.rest = key->source_port | (uint64_t)key->destination_port << 16 | (uint64_t)key->protocol << 32 |
-                 (uint64_t)key->version << 40 | (uint64_t)key->echo << 48;
+    words.rest = flow_key_rest(key, false);
     return words;
 }
 
@@ -122,28 +121,31 @@ static struct ip6_pair *ip6_pair_at(const struct flow_table *table, flow_ref ref
 struct flow_key flow_key_of(const struct flow_table *table, flow_ref ref)
 {
     struct flow_words words = flow_at(table, ref)->keys[flow_ref_key(ref)];
-    struct flow_key key = {.source.halves = {(uint32_t)words.addresses}, .destination.halves = {words.addresses >> 32}};
-    memcpy((uint8_t *)&key + offsetof(struct flow_key, source_port), &words.rest, sizeof words.rest);
+    struct flow_key key;
+    flow_key_set_rest(&key, words.rest);
     if (key.version == 6) {
         key.source = ip6_pair_at(table, ref)->source;
         key.destination = ip6_pair_at(table, ref)->destination;
+    } else {
+        flow_address_set_ip(&key.source, words.addresses);
+        flow_address_set_ip(&key.destination, words.addresses >> 32);
     }
     return ref & FLOW_REVERSED ? flow_key_reverse(&key) : key;
 }
 
-static bool words_equal(struct flow_words a, struct flow_words b)
-{
-    return a.addresses == b.addresses && a.rest == b.rest;
-}
-
 bool flow_has_key(const struct flow_table *table, flow_ref ref, const struct flow_key *key)
 {
-    if (flow_ref_key(ref) >= flow_at(table, ref)->key_count)
+    const struct flow *flow = flow_at(table, ref);
+    const struct flow_words *held = &flow->keys[flow_ref_key(ref)];
+    bool reversed = ref & FLOW_REVERSED;
+    if (flow_ref_key(ref) >= flow->key_count || held->rest != flow_key_rest(key, reversed))
         return false;
-    if (key->version == 4 && !(ref & FLOW_REVERSED))
-        return words_equal(flow_at(table, ref)->keys[flow_ref_key(ref)], flow_words_of(table, key));
-    struct flow_key held = flow_key_of(table, ref);
-    return flow_key_equal(&held, key);
+    const union flow_address *source = reversed ? &key->destination : &key->source;
+    const union flow_address *destination = reversed ? &key->source : &key->destination;
+    if (key->version != 6)
+        return held->addresses == (source->ip | (uint64_t)destination->ip << 32);
+    const struct ip6_pair *pair = ip6_pair_at(table, ref);
+    return flow_address_equal(&pair->source, source) && flow_address_equal(&pair->destination, destination);
 }
 
 flow_ref flow_find(const struct flow_table *table, const struct flow_key *key)

@@ -11,14 +11,28 @@ INLINE bool flow_tcp_both(uint8_t progress, unsigned flag)
     return (progress & 3 * flag) == 3 * flag;
 }
 
-/* `ip` is a TCP packet whose layout is FLOW_PORTS. */
-INLINE uint8_t flow_tcp_advance(uint8_t progress, const uint8_t *ip, struct flow_layout layout, bool reply)
+struct flow_segment {
+    uint8_t flags;
+    bool has_data;
+};
+
+/* Of the visit's packet, whose IP header is at `ip`. It is empty unless `tcp` is set and the packet has ports. That
+ * takes no branch, since one on a mix of TCP and UDP is often mispredicted. */
+INLINE struct flow_segment flow_segment(const struct flow_visit *visit, const uint8_t *ip, bool tcp)
 {
-    const struct tcp_header *tcp = (const struct tcp_header *)(ip + layout.transport);
-    bool has_data = layout.transport + tcp_header_length(tcp) < layout.length;
-    if (unlikely(tcp->flags & (TCP_RST | TCP_FIN)))
-        progress |= tcp->flags & TCP_RST ? 3 * FLOW_TCP_DONE : FLOW_TCP_DONE << reply;
+    if (visit->among_udp || visit->layout.kind != FLOW_PORTS)
+        return (struct flow_segment){0};
+    uint32_t mask = -(uint32_t)tcp;
+    uint32_t word = load16(ip + visit->layout.transport + (offsetof(struct tcp_header, offset) & mask)) & mask;
+    return (struct flow_segment){word >> 8,
+                                 visit->layout.transport + (word >> 2 & 0x3c) < (visit->layout.length & mask)};
+}
+
+INLINE uint8_t flow_tcp_advance(uint8_t progress, struct flow_segment segment, bool reply)
+{
+    if (unlikely(segment.flags & (TCP_RST | TCP_FIN)))
+        progress |= segment.flags & TCP_RST ? 3 * FLOW_TCP_DONE : FLOW_TCP_DONE << reply;
     else
-        progress &= ~((has_data | (bool)(tcp->flags & TCP_SYN)) * FLOW_TCP_DONE << reply);
-    return progress | has_data * FLOW_TCP_DATA << reply;
+        progress &= ~((segment.has_data | (bool)(segment.flags & TCP_SYN)) * FLOW_TCP_DONE << reply);
+    return progress | segment.has_data * FLOW_TCP_DATA << reply;
 }

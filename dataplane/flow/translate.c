@@ -55,7 +55,7 @@ static void store16(uint8_t *place, uint16_t value)
     memcpy(place, &value, sizeof value);
 }
 
-static void rewrite_addresses(uint8_t *ip, const struct flow_key *from, const struct flow_key *to)
+static void rewrite_addresses(uint8_t *ip, const struct flow_key *to, uint16_t delta)
 {
     if (to->version == 6) {
         memcpy(ip + offsetof(struct ip6_header, src), &to->source, 2 * sizeof to->source);
@@ -64,7 +64,7 @@ static void rewrite_addresses(uint8_t *ip, const struct flow_key *from, const st
     struct ip_header *header = (struct ip_header *)ip;
     header->src = to->source.ip;
     header->dst = to->destination.ip;
-    header->checksum = flow_adjust_checksum(header->checksum, address_delta(from, to));
+    header->checksum = flow_adjust_checksum(header->checksum, delta);
 }
 
 /* 0 for a protocol whose checksum does not depend on addresses or ports in a way that we can repair. */
@@ -100,7 +100,8 @@ static void adjust_transport(uint8_t *header, uint32_t length, uint8_t protocol,
 
 void flow_rewrite_packet(uint8_t *ip, struct flow_layout layout, const struct flow_key *from, const struct flow_key *to)
 {
-    rewrite_addresses(ip, from, to);
+    uint16_t of_addresses = address_delta(from, to);
+    rewrite_addresses(ip, to, of_addresses);
     if (layout.kind == FLOW_FRAGMENT)
         return;
     uint8_t *header = ip + layout.transport;
@@ -110,7 +111,7 @@ void flow_rewrite_packet(uint8_t *ip, struct flow_layout layout, const struct fl
         store16(header, to->source_port);
         store16(header + 2, to->destination_port);
     }
-    uint32_t delta = port_delta(from, to) + (to->protocol == IPPROTO_ICMP ? 0 : address_delta(from, to));
+    uint32_t delta = port_delta(from, to) + (to->protocol == IPPROTO_ICMP ? 0 : of_addresses);
     adjust_transport(header, layout.length - layout.transport, to->protocol, checksum_fold32(delta));
 }
 

@@ -77,15 +77,16 @@ INLINE void flow_translate(struct flow_visit *visit, const struct flow_translati
     ip->checksum = flow_adjust_checksum(ip->checksum, ip_delta);
     memcpy(packet + offsetof(struct ip_header, src), &to.addresses, sizeof to.addresses);
     memcpy(ip + 1, &ports, sizeof ports);
-    if (visit->protocol == PROTO_TCP) {
-        struct tcp_header *tcp = (struct tcp_header *)(ip + 1);
-        tcp->checksum = flow_adjust_checksum(tcp->checksum, transport_delta);
-        return;
-    }
+
+    /* Arithmetic, because a branch on a mix of TCP and UDP is often mispredicted. */
+    enum { IN_UDP = offsetof(struct udp_header, checksum), IN_TCP = offsetof(struct tcp_header, checksum) };
+    bool tcp = visit->protocol == PROTO_TCP;
+    uint8_t *field = packet + sizeof *ip + IN_UDP + tcp * (IN_TCP - IN_UDP);
+    uint16_t old = load16(field), checksum = flow_adjust_checksum(old, transport_delta);
     /* RFC 768: zero means that there is no checksum. */
-    struct udp_header *udp = (struct udp_header *)(ip + 1);
-    if (udp->checksum) {
-        uint16_t checksum = flow_adjust_checksum(udp->checksum, transport_delta);
-        udp->checksum = checksum ? checksum : 0xffff;
-    }
+    if (unlikely(!(old | tcp)))
+        return;
+    if (unlikely(!(checksum | tcp)))
+        checksum = 0xffff;
+    memcpy(field, &checksum, sizeof checksum);
 }

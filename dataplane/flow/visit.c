@@ -1,5 +1,6 @@
 /* Visits that flow_enter_plain() does not cover: new and idle flows, IPv6, options, fragments and ICMP. */
 #include "flow/function.h"
+#include "flow/parse.h"
 
 enum { FRAGMENT_SLOTS = 4096, FRAGMENT_TIMEOUT = 30 * 1000 };
 
@@ -92,7 +93,7 @@ void flow_enter(struct flow_visit *visit, struct flow_function *function, const 
                 flow_ref hint, uint32_t now)
 {
     *visit = (struct flow_visit){.function = function, .now = now};
-    visit->layout = flow_key_parse(ip, MAX(available, 0), &visit->key);
+    visit->layout = flow_parse(ip, MAX(available, 0), false, &visit->key);
     enum flow_packet kind = visit->layout.kind;
     bool has_key = kind != FLOW_MALFORMED && kind != FLOW_TRUNCATED && kind != FLOW_FRAGMENT;
     if (is_about_a_flow(visit)) {

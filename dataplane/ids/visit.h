@@ -18,9 +18,9 @@ INLINE int visit_datagram(struct element *element, const struct packet *p, struc
     struct datagram datagram;
     if (visit->plain) {
         const struct ip_header *ip = (const struct ip_header *)p->network;
-        const struct udp_header *ports = (const struct udp_header *)(ip + 1);
-        visit->key = (struct flow_key){{.halves = {ip->src}}, {.halves = {ip->dst}}, ports->src_port,
-                                       ports->dst_port,       ip->protocol,          4};
+        flow_address_set_ip(&visit->key.source, ip->src);
+        flow_address_set_ip(&visit->key.destination, ip->dst);
+        flow_key_set_rest(&visit->key, flow_rest(load32(ip + 1), ip->protocol, 4, 0));
     }
     bool readable = p->network && visit->layout.kind != FLOW_MALFORMED &&
                     datagram_open(&datagram, p->network, &visit->key, visit->layout, visit->reply);

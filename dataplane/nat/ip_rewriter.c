@@ -6,13 +6,10 @@ INLINE void rewriter_track(const struct rewriter *self, struct packet *p, const 
 {
     struct mapping *mapping = visit->state;
     uint8_t progress = mapping->progress;
-    if (!(progress & MAPPING_TCP)) {
-        progress += progress < MAPPING_THREE_PACKETS ? MAPPING_PACKET : 0;
-        mapping->progress = progress | backward * MAPPING_REPLIED;
-        return;
-    }
-    mapping->progress = flow_tcp_advance(progress, p->network, visit->layout, backward);
-    if (unlikely(mapping->shifted))
+    struct flow_segment segment = flow_segment(visit, p->network, progress & MAPPING_TCP);
+    progress += progress < MAPPING_THREE_PACKETS ? MAPPING_PACKET : 0;
+    mapping->progress = flow_tcp_advance(progress | backward * MAPPING_REPLIED, segment, backward);
+    if (unlikely(mapping->shifted) && progress & MAPPING_TCP)
         sequence_apply(mapping_extra(visit->function->shared, visit->flow)->shifts, backward,
                        (struct tcp_header *)(p->network + visit->layout.transport),
                        visit->layout.length - visit->layout.transport);
