@@ -1,8 +1,7 @@
 /* ARP frames (RFC 826). */
 #pragma once
 
-#include "engine/buffers.h"
-#include "net/headers.h"
+#include "elements/answer.h"
 
 enum { ARP_REQUEST = 1, ARP_REPLY = 2, ARP_ETHERNET = 1 };
 
@@ -32,11 +31,5 @@ static inline struct rte_mbuf *arp_packet(uint16_t operation, struct ether_addre
     struct arp_frame frame = {{to, arp.sender_ether, be16(ETHER_ARP)},
                               {be16(ARP_ETHERNET), be16(ETHER_IP), 6, 4, be16(operation), arp.sender_ether,
                                arp.sender_ip, arp.target_ether, arp.target_ip}};
-    struct rte_mbuf *mbuf = packet_new(&frame, sizeof frame);
-    if (!mbuf)
-        return NULL;
-    struct packet p = packet_open(mbuf);
-    p.mac = p.data;
-    packet_mark_network(&p, p.data + sizeof frame.eth, sizeof frame.arp);
-    return packet_close(&p);
+    return frame_new(&frame, sizeof frame, sizeof frame.arp);
 }

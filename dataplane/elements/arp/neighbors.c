@@ -1,5 +1,7 @@
 #include "elements/arp/neighbors.h"
 
+#include "elements/secret_hash.h"
+
 /* A neighbour that does not answer is asked less often. */
 #define QUERY_GAP (100 * MILLISECOND)
 #define PATIENT_QUERY_GAP (2 * SECOND)
@@ -15,9 +17,14 @@ struct neighbor {
     GList age;
 };
 
-static int compare_keys(const void *a, const void *b)
+static unsigned hash_key(const void *key)
 {
-    return memcmp(a, b, sizeof(struct ip6_address));
+    return secret_hash(load64(key), load64((const uint8_t *)key + sizeof(uint64_t)));
+}
+
+static gboolean same_key(const void *a, const void *b)
+{
+    return !memcmp(a, b, sizeof(struct ip6_address));
 }
 
 static uint64_t expiry(const struct neighbors *table, const struct neighbor *entry)
@@ -43,20 +50,20 @@ static void forget(struct neighbors *table, struct neighbor *entry, unsigned rea
     if (entry->known)
         outdate_caches(table);
     g_queue_unlink(&table->ages, &entry->age);
-    g_tree_remove(table->entries, entry);
+    g_hash_table_remove(table->entries, entry);
     g_free(entry);
 }
 
 static struct neighbor *find_or_add(struct neighbors *table, const struct ip6_address *key)
 {
-    struct neighbor *entry = g_tree_lookup(table->entries, key);
+    struct neighbor *entry = g_hash_table_lookup(table->entries, key);
     if (entry)
         return entry;
     while (table->entry_capacity && table->ages.length >= table->entry_capacity)
         forget(table, g_queue_peek_head(&table->ages), NEIGHBOR_UNRESOLVED);
     entry = g_new(struct neighbor, 1);
     *entry = (struct neighbor){*key, {{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}}, .heard = time_recent(), .age.data = entry};
-    g_tree_insert(table->entries, entry, entry);
+    g_hash_table_add(table->entries, entry);
     g_queue_push_tail_link(&table->ages, &entry->age);
     return entry;
 }
@@ -141,7 +148,7 @@ bool neighbors_configure(struct element *element, GError **error)
 {
     struct neighbors *table = element->state;
     table->owner = element;
-    table->entries = g_tree_new(compare_keys);
+    table->entries = g_hash_table_new(hash_key, same_key);
     table->timer = timer_new(element, sweep);
     return true;
 }
@@ -158,7 +165,7 @@ void neighbors_inherit(struct element *element, struct element *old)
 {
     struct neighbors *table = element->state, *previous = old->state;
     neighbors_finish(element);
-    g_tree_unref(table->entries);
+    g_hash_table_unref(table->entries);
     table->entries = g_steal_pointer(&previous->entries);
     table->ages = previous->ages;
     table->packets = previous->packets;
@@ -179,7 +186,7 @@ void neighbors_finish(struct element *element)
 
 void neighbors_cleanup(struct element *element)
 {
-    g_clear_pointer(&((struct neighbors *)element->state)->entries, g_tree_unref);
+    g_clear_pointer(&((struct neighbors *)element->state)->entries, g_hash_table_unref);
 }
 
 uint64_t neighbors_held(const struct element *element)
@@ -215,8 +222,8 @@ static bool edit(struct neighbors *table, struct call *call)
     if (!table->ip6)
         memcpy(&key, &ip, sizeof ip);
     if (call->handler->which == NEIGHBOR_DELETE) {
-        if (g_tree_lookup(table->entries, &key))
-            forget(table, g_tree_lookup(table->entries, &key), NEIGHBOR_UNRESOLVED);
+        if (g_hash_table_lookup(table->entries, &key))
+            forget(table, g_hash_table_lookup(table->entries, &key), NEIGHBOR_UNRESOLVED);
         return true;
     }
     return parse_ether(second, scope, &ether, call->error) && learn(table, &key, ether);

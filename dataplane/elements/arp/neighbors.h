@@ -16,7 +16,7 @@ struct neighbors {
     uint32_t packets;
     struct element *owner;
     GMutex lock;
-    GTree *entries;
+    GHashTable *entries;
     GQueue ages;
     struct timer *timer;
 };

@@ -3,9 +3,6 @@
 
 #include "elements/arp/arp.h"
 #include "elements/ip6/icmp6.h"
-#include "engine/element.h"
-
-enum { ANSWERED, NOT_OURS };
 
 /* An IPv4 prefix takes the first four bytes. */
 struct answer {
@@ -153,20 +150,19 @@ static struct rte_mbuf *answer_solicitation(const GArray *answers, const struct 
                                        .option = ND_TARGET_ETHER});
 }
 
+static struct rte_mbuf *answer_query(struct element *element, const struct packet *query)
+{
+    struct rte_mbuf *answer = (is_ip6(element) ? answer_solicitation : answer_arp)(answers_of(element), query);
+    if (!answer)
+        return NULL;
+    struct packet p = packet_open(answer);
+    packet_set_anno(&p, ANNO_VLAN_TCI, 2, packet_anno(query, ANNO_VLAN_TCI, 2));
+    return packet_close(&p);
+}
+
 static void push(struct element *element, unsigned port, struct rte_mbuf **mbufs, unsigned count)
 {
-    for (unsigned i = 0; i < count; i++) {
-        struct packet query = packet_open(mbufs[i]);
-        struct rte_mbuf *answer = (is_ip6(element) ? answer_solicitation : answer_arp)(answers_of(element), &query);
-        if (!answer) {
-            element_reject(element, NOT_OURS, &mbufs[i], 1);
-            continue;
-        }
-        struct packet p = packet_open(answer);
-        packet_set_anno(&p, ANNO_VLAN_TCI, 2, packet_anno(&query, ANNO_VLAN_TCI, 2));
-        element_drop(element, ANSWERED, &mbufs[i], 1);
-        element_push(element, 0, &(struct rte_mbuf *){packet_close(&p)}, 1);
-    }
+    element_answer(element, mbufs, count, answer_query);
 }
 
 static bool read_table(struct call *call)

@@ -1,8 +1,7 @@
+#include "elements/answer.h"
 #include "elements/icmp/names.h"
 #include "elements/transport/segment.h"
-#include "engine/element.h"
 
-enum { ANSWERED, NOT_ANSWERED };
 enum { ERROR_TTL = 200, ROUTE_MAX = 40 };
 
 struct icmp_error {
@@ -93,12 +92,7 @@ static struct rte_mbuf *make_error(struct element *element, const struct packet 
 
 static void push(struct element *element, unsigned port, struct rte_mbuf **mbufs, unsigned count)
 {
-    for (unsigned i = 0; i < count; i++) {
-        struct packet cause = packet_open(mbufs[i]);
-        struct rte_mbuf *error = make_error(element, &cause);
-        element_drop(element, error ? ANSWERED : NOT_ANSWERED, &mbufs[i], 1);
-        element_push(element, 0, &error, error != NULL);
-    }
+    element_answer(element, mbufs, count, make_error);
 }
 
 static bool configure(struct element *element, GError **error)

@@ -1,3 +1,4 @@
+#include "elements/secret_hash.h"
 #include "engine/element.h"
 #include "net/checksum.h"
 
@@ -7,11 +8,8 @@ enum { MERGED, BAD_FRAGMENT, EXPIRED, EVICTED, OVERLAP, DUPLICATE };
 enum { LEAST_CHARGE = 256 };
 
 struct datagram {
-    struct WIRE {
-        uint32_t src, dst;
-        uint16_t id, protocol;
-    } key;
-    GPtrArray *fragments; /* by offset, without overlaps */
+    uint64_t addresses, id_and_protocol; /* the key */
+    GPtrArray *fragments;                /* by offset, without overlaps */
     uint32_t received, total, charge;
     uint64_t touched;
     GList age;
@@ -20,7 +18,7 @@ struct datagram {
 struct reassembler {
     uint32_t most, charge;
     uint64_t held;
-    GTree *datagrams; /* a tree, since senders choose the keys */
+    GHashTable *datagrams;
     GQueue ages;
     struct timer *timer;
 };
@@ -37,20 +35,25 @@ static struct extent extent_of(struct rte_mbuf *mbuf)
     return (struct extent){start, start + be16(ip->length) - ip_header_length(ip)};
 }
 
-static int compare_keys(const void *a, const void *b)
+static unsigned hash_key(const void *pointer)
 {
-    return memcmp(a, b, sizeof((struct datagram *)NULL)->key);
+    const struct datagram *datagram = pointer;
+    return secret_hash(datagram->addresses, datagram->id_and_protocol);
+}
+
+static gboolean same_key(const void *a, const void *b)
+{
+    return !memcmp(a, b, offsetof(struct datagram, fragments));
 }
 
 static void discard(struct element *element, struct datagram *datagram, unsigned reason)
 {
     struct reassembler *self = element->state;
-    g_tree_remove(self->datagrams, datagram);
+    g_hash_table_remove(self->datagrams, datagram);
     g_queue_unlink(&self->ages, &datagram->age);
     self->charge -= datagram->charge;
     self->held -= datagram->fragments->len;
-    for (unsigned i = 0; i < datagram->fragments->len; i++)
-        element_drop(element, reason, (struct rte_mbuf **)&datagram->fragments->pdata[i], 1);
+    element_drop(element, reason, (struct rte_mbuf **)datagram->fragments->pdata, datagram->fragments->len);
     g_ptr_array_unref(datagram->fragments);
     g_free(datagram);
 }
@@ -89,15 +92,15 @@ static void complete(struct element *element, struct datagram *datagram)
 
 static struct datagram *find_datagram(struct reassembler *self, const struct ip_header *ip)
 {
-    struct datagram wanted = {{ip->src, ip->dst, ip->id, ip->protocol}};
-    struct datagram *datagram = g_tree_lookup(self->datagrams, &wanted);
+    struct datagram wanted = {ip->src | (uint64_t)ip->dst << 32, ip->id | ip->protocol << 16};
+    struct datagram *datagram = g_hash_table_lookup(self->datagrams, &wanted);
     if (datagram) {
         g_queue_unlink(&self->ages, &datagram->age);
     } else {
         datagram = g_memdup2(&wanted, sizeof wanted);
         datagram->fragments = g_ptr_array_new();
         datagram->age.data = datagram;
-        g_tree_insert(self->datagrams, datagram, datagram);
+        g_hash_table_add(self->datagrams, datagram);
     }
     g_queue_push_tail_link(&self->ages, &datagram->age);
     datagram->touched = time_recent();
@@ -188,7 +191,7 @@ static void expire(struct timer *timer)
 static bool configure(struct element *element, GError **error)
 {
     struct reassembler *self = element->state;
-    self->datagrams = g_tree_new(compare_keys);
+    self->datagrams = g_hash_table_new(hash_key, same_key);
     self->timer = timer_new(element, expire);
     return true;
 }
@@ -211,7 +214,7 @@ static void finish(struct element *element)
 
 static void cleanup(struct element *element)
 {
-    g_clear_pointer(&((struct reassembler *)element->state)->datagrams, g_tree_unref);
+    g_clear_pointer(&((struct reassembler *)element->state)->datagrams, g_hash_table_unref);
 }
 
 static uint64_t held(const struct element *element)

@@ -1,6 +1,6 @@
 #include "elements/ip6/icmp6.h"
 
-#include "engine/element.h"
+#include "elements/answer.h"
 #include "flow/key.h"
 
 enum { ICMP6_PARAMETER_PROBLEM = 4, ICMP6_UNKNOWN_OPTION = 2, ICMP6_REDIRECT = 137 };
@@ -44,21 +44,15 @@ const struct nd_frame *nd_parse(struct packet p, uint8_t type, uint8_t wanted, s
 struct rte_mbuf *nd_packet(struct nd_frame frame)
 {
     frame.eth.type = be16(ETHER_IP6);
-    frame.ip6 = ip6_header_of(PROTO_ICMP6, ND_HOP_LIMIT, sizeof frame - offsetof(struct nd_frame, type), frame.ip6.src,
-                              frame.ip6.dst);
+    uint32_t length = sizeof frame - offsetof(struct nd_frame, type);
+    frame.ip6 = ip6_header_of(PROTO_ICMP6, ND_HOP_LIMIT, length, frame.ip6.src, frame.ip6.dst);
     frame.option_units = 1;
     frame.ether = frame.eth.src;
-    struct rte_mbuf *mbuf = packet_new(&frame, sizeof frame);
-    if (!mbuf)
-        return NULL;
-    struct packet p = packet_open(mbuf);
-    p.mac = p.data;
-    packet_mark_network(&p, p.data + sizeof frame.eth, sizeof frame.ip6);
-    transport_set_checksum(&p, PROTO_ICMP6);
-    return packet_close(&p);
+    frame.checksum =
+        checksum_finish(checksum_add(ip6_pseudo_sum(&frame.ip6, PROTO_ICMP6, length), &frame.type, length));
+    return frame_new(&frame, sizeof frame, sizeof frame.ip6);
 }
 
-enum { ANSWERED, NOT_ANSWERED };
 enum { IP6_LEAST_MTU = 1280 };
 
 struct icmp6_error {
@@ -88,8 +82,9 @@ static bool may_answer(const struct icmp6_error *self, const struct packet *p, c
            !ip6_is_unspecified(&ip6->src);
 }
 
-static struct rte_mbuf *make_error(const struct icmp6_error *self, const struct packet *cause)
+static struct rte_mbuf *make_error(struct element *element, const struct packet *cause)
 {
+    const struct icmp6_error *self = element->state;
     const struct ip6_header *quoted = packet_network(cause, sizeof *quoted);
     if (!quoted || !may_answer(self, cause, quoted))
         return NULL;
@@ -115,12 +110,7 @@ static struct rte_mbuf *make_error(const struct icmp6_error *self, const struct 
 
 static void push(struct element *element, unsigned port, struct rte_mbuf **mbufs, unsigned count)
 {
-    for (unsigned i = 0; i < count; i++) {
-        struct packet cause = packet_open(mbufs[i]);
-        struct rte_mbuf *error = make_error(element->state, &cause);
-        element_drop(element, error ? ANSWERED : NOT_ANSWERED, &mbufs[i], 1);
-        element_push(element, 0, &error, error != NULL);
-    }
+    element_answer(element, mbufs, count, make_error);
 }
 
 ELEMENT(icmp6_error, "ICMP6Error", .help = "Replaces each packet by an ICMPv6 error about it, unless RFC 4443 forbids one. The limit on their rate, which it also asks for, is left to the configuration.",

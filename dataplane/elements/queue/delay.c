@@ -1,5 +1,5 @@
 /* Elements that hold packets until a time, which is kept in the packet's timestamp. */
-#include "engine/element.h"
+#include "elements/queue/pump.h"
 
 struct delay {
     uint64_t delay, bandwidth;
@@ -61,10 +61,7 @@ static unsigned pull(struct element *element, unsigned port, struct rte_mbuf **m
 
 static bool run(struct task *task)
 {
-    struct rte_mbuf *mbufs[BATCH_USUAL];
-    unsigned count = pull(task->element, 0, mbufs, BATCH_USUAL);
-    element_push(task->element, 0, mbufs, count);
-    return count;
+    return element_pump(task->element, pull);
 }
 
 static bool configure(struct element *element, GError **error)

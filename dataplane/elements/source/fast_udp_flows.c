@@ -1,4 +1,5 @@
 #include "elements/queue/bucket.h"
+#include "elements/queue/pump.h"
 #include "elements/transport/segment.h"
 #include "engine/router.h"
 
@@ -37,9 +38,10 @@ static void fill(struct udp_flows *self, struct rte_mbuf *mbuf)
     p.mac = p.data;
     p.dst_ip = self->frame.ip.dst;
     packet_mark_network(&p, p.data + sizeof self->frame.eth, sizeof self->frame.ip);
-    memcpy(p.transport, &flow->ports, sizeof flow->ports);
-    if (self->checksum)
-        transport_set_checksum(&p, PROTO_UDP);
+    const struct ip_header *ip = &self->frame.ip;
+    uint16_t length = be16(self->frame.udp.length);
+    udp_write_header(p.transport, be16(flow->ports), be16(flow->ports >> 16), length,
+                     self->checksum ? ip_pseudo_sum(ip->src, ip->dst, PROTO_UDP, length) : 0);
     packet_close(&p);
 }
 
@@ -61,10 +63,7 @@ static unsigned pull(struct element *element, unsigned port, struct rte_mbuf **m
 
 static bool run(struct task *task)
 {
-    struct rte_mbuf *mbufs[BATCH_USUAL];
-    unsigned count = pull(task->element, 0, mbufs, BATCH_USUAL);
-    element_push(task->element, 0, mbufs, count);
-    return count;
+    return element_pump(task->element, pull);
 }
 
 static bool configure(struct element *element, GError **error)
