@@ -3,6 +3,8 @@
 
 #include "ids/keywords.h"
 #include "ids/ruleset.h"
+#include "lang/input.h"
+#include "lang/line.h"
 
 enum { MAX_FILES = 1000, MAX_FILE_BYTES = 256 << 20, MAX_RULES = 200000 };
 
@@ -51,33 +53,48 @@ static bool read_line(struct ruleset *set, const char *line, struct place place,
     return true;
 }
 
-bool ruleset_read_text(struct ruleset *set, const char *text, struct place start, GError **error)
+/* The indentation of a continued line is kept, since it may lie inside a string. */
+static bool read_lines(struct ruleset *set, FILE *file, struct place place, GError **error)
 {
-    g_autoptr(GString) line = g_string_new(NULL);
-    struct place place = start;
-    for (unsigned number = start.line; *text; number++) {
-        if (g_str_has_prefix(text, "\xef\xbb\xbf"))
-            text += 3;
-        if (!line->len) {
-            place.line = number;
-            text += strspn(text, " \t");
-        }
-        size_t length = strcspn(text, "\r\n"), kept = length;
-        while (kept && g_ascii_isspace(text[kept - 1]))
-            kept--;
-        bool comment = text[strspn(text, " \t")] == '#', continued = kept && text[kept - 1] == '\\';
-        if (!comment)
-            g_string_append_len(line, text, (gssize)kept - continued);
-        text += length;
-        text += *text == '\r';
-        text += *text == '\n';
-        if (!line->len || ((comment || continued) && *text))
-            continue;
-        if (!read_line(set, line->str, place, error))
+    g_autoptr(GString) line = g_string_new(NULL), joined = g_string_new(NULL);
+    struct place start = place;
+    GError *failure = NULL;
+    size_t bytes = 0;
+    for (bool more = true; more; place.line++) {
+        more = input_indented_line(file, line, &failure);
+        if (!failure && (bytes += line->len + more) > MAX_FILE_BYTES)
+            fail(&failure, "the rules take more than %d MiB", MAX_FILE_BYTES >> 20);
+        if (failure) {
+            g_propagate_error(error, failure);
             return locate(error, place);
-        g_string_truncate(line, 0);
+        }
+        const char *text = line->str + strspn(line->str, " \t");
+        bool continued = g_str_has_suffix(text, "\\");
+        if (*text == '#')
+            continue;
+        start = joined->len ? start : place;
+        g_string_append(joined, joined->len ? line->str : text);
+        g_string_truncate(joined, joined->len - continued);
+        if (continued || !joined->len)
+            continue;
+        if (!read_line(set, joined->str, start, error))
+            return locate(error, start);
+        g_string_truncate(joined, 0);
     }
     return true;
+}
+
+static bool read_and_close(struct ruleset *set, FILE *file, struct place start, GError **error)
+{
+    bool read = read_lines(set, file, start, error);
+    fclose(file);
+    return read;
+}
+
+bool ruleset_read_text(struct ruleset *set, const char *text, struct place start, GError **error)
+{
+    FILE *file = fmemopen((char *)text, strlen(text), "r");
+    return file ? read_and_close(set, file, start, error) : fail(error, "there is no memory for the rules");
 }
 
 static int by_name(const void *a, const void *b)
@@ -112,11 +129,6 @@ bool ruleset_read_path(struct ruleset *set, const char *path, GError **error)
         return read_folder(set, path, error);
     if (status.st_size > MAX_FILE_BYTES || S_ISCHR(status.st_mode))
         return fail(error, "%s is not a file of at most %d MiB", path, MAX_FILE_BYTES >> 20);
-    g_autofree char *text = NULL;
-    size_t length;
-    if (!g_file_get_contents(path, &text, &length, error))
-        return false;
-    if (strlen(text) != length)
-        return fail(error, "%s holds zero bytes; rules must be plain UTF-8 text, not UTF-16 or an archive", path);
-    return ruleset_read_text(set, text, (struct place){g_intern_string(path), 1}, error);
+    FILE *file = input_open(path, error);
+    return file && read_and_close(set, file, (struct place){g_intern_string(path), 1}, error);
 }

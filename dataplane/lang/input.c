@@ -44,7 +44,7 @@ FILE *input_open(const char *path, GError **error)
     return fopencookie(file, "r", (cookie_io_functions_t){.read = read_gzip, .close = close_gzip});
 }
 
-bool input_line(FILE *file, GString *line, GError **error)
+bool input_indented_line(FILE *file, GString *line, GError **error)
 {
     int byte;
     g_string_truncate(line, 0);
@@ -63,7 +63,14 @@ bool input_line(FILE *file, GString *line, GError **error)
                     errno == EBADMSG ? "it is damaged or cut short" : g_strerror(errno));
     bool found = byte != EOF || line->len;
     g_string_erase(line, 0, g_str_has_prefix(line->str, "\xef\xbb\xbf") ? 3 : 0);
-    g_string_truncate(line, strlen(g_strstrip(line->str)));
+    g_string_truncate(line, strlen(g_strchomp(line->str)));
+    return found;
+}
+
+bool input_line(FILE *file, GString *line, GError **error)
+{
+    bool found = input_indented_line(file, line, error);
+    g_string_truncate(line, strlen(g_strchug(line->str)));
     return found;
 }
 
