@@ -14,7 +14,7 @@
 #define SLEEP_MAX (100 * MILLISECOND)
 /* Another thread may fill a queue or set a timer at any moment. */
 #define SHARED_SLEEP_MAX (50 * MICROSECOND)
-enum { ROUNDS_MAX = 16, DRAIN_ROUNDS_MAX = 4096 };
+enum { ROUNDS_MAX = 16, DRAIN_ROUNDS_MAX = 4096, CONTROL_SHARE = 10 };
 
 struct options options = {.threads = 1, .batch = true, .prefetch = true};
 struct worker workers[THREADS_MAX];
@@ -66,10 +66,19 @@ static int poll_precisely(GPollFD *descriptors, unsigned count, int milliseconds
     return ready;
 }
 
-static void serve_control(uint64_t sleep)
+static bool serve_control(uint64_t sleep)
 {
     sleep_nanoseconds = sleep;
-    g_main_context_iteration(NULL, sleep > 0);
+    return g_main_context_iteration(NULL, sleep > 0);
+}
+
+/* Returns the cycles until a busy thread should do so again. A client that has just been answered often asks again at
+ * once, so the gap is then short, though packets keep all but one part in CONTROL_SHARE. It doubles from there. */
+static uint64_t serve_control_briefly(uint64_t last_gap)
+{
+    uint64_t start = cycles_now(), longest = cycles_per_second() / (SECOND / CONTROL_PERIOD);
+    uint64_t gap = serve_control(0) ? (cycles_now() - start) * CONTROL_SHARE : 2 * last_gap;
+    return gap ? MIN(gap, longest) : longest;
 }
 
 static void rest(struct worker *worker, bool polls)
@@ -121,7 +130,7 @@ static bool run_round(const struct job *jobs)
 
 static void run_jobs(struct worker *worker, const struct job *jobs, bool polls)
 {
-    uint64_t cycles = cycles_now(), control_period = cycles_per_second() / (SECOND / CONTROL_PERIOD), control_due = 0;
+    uint64_t cycles = cycles_now(), control_gap = 0, control_due = 0;
     uint64_t clock_period = cycles_per_second() / (SECOND / CLOCK_PERIOD);
     unsigned rounds = 1;
     worker->now = clock_at(cycles);
@@ -152,8 +161,8 @@ static void run_jobs(struct worker *worker, const struct job *jobs, bool polls)
         if (unlikely(world_stop_wanted))
             world_unpark();
         if (unlikely(cycles >= control_due) && worker->index == 0) {
-            serve_control(0);
-            control_due = cycles + control_period;
+            control_gap = serve_control_briefly(control_gap);
+            control_due = cycles + control_gap;
         }
     }
 }
