@@ -46,36 +46,42 @@ static uint64_t count_rejection(struct element *const *members, uint64_t exit)
 void pass_dispatch(struct element *const *members, uint64_t usual, struct rte_mbuf **mbufs, unsigned count,
                    struct detour *detours, unsigned detour_count)
 {
-    struct rte_mbuf *group[BATCH_MAX];
-    unsigned size = 0, kept = 0;
-    for (unsigned i = 0; i < detour_count; i++) {
-        detours[kept] = detours[i];
-        if ((int)detours[i].exit <= FIRST_REJECT)
-            detours[kept].exit = count_rejection(members, detours[i].exit);
-        kept += detours[kept].exit != usual;
+    struct rte_mbuf *group[BATCH_MAX], *others[BATCH_MAX];
+    uint64_t exits[BATCH_MAX], in_any = 0, in_all = UINT64_MAX;
+    bool detoured[BATCH_MAX];
+    unsigned waiting = 0, size = 0;
+    memset(detoured, 0, count);
+    for (const struct detour *detour = detours; detour < detours + detour_count; detour++) {
+        uint64_t exit = detour->exit;
+        if ((int)exit <= FIRST_REJECT && (exit = count_rejection(members, exit)) == usual)
+            continue;
+        detoured[detour->index] = true;
+        others[waiting] = mbufs[detour->index];
+        exits[waiting++] = exit;
+        in_any |= exit;
+        in_all &= exit;
     }
-    detour_count = kept;
 
-    for (unsigned i = 0, next = 0; i < count; i++) {
-        bool detoured = next < detour_count && detours[next].index == i;
+    for (unsigned i = 0; waiting < count && i < count; i++) {
         group[size] = mbufs[i];
-        size += !detoured;
-        next += detoured;
+        size += !detoured[i];
     }
     leave(members, usual, group, size);
 
-    while (detour_count) {
-        uint64_t exit = detours[0].exit;
+    if (in_any == in_all) {
+        leave(members, in_all, others, waiting);
+        return;
+    }
+    while (waiting) {
+        uint64_t exit = exits[0];
         unsigned left = 0;
-        size = 0;
-        for (unsigned i = 0; i < detour_count; i++) {
-            struct detour detour = detours[i];
-            group[size] = mbufs[detour.index];
-            detours[left] = detour;
-            size += detour.exit == exit;
-            left += detour.exit != exit;
+        for (unsigned i = 0; i < waiting; i++) {
+            uint64_t next = exits[i];
+            group[i - left] = others[left] = others[i];
+            exits[left] = next;
+            left += next != exit;
         }
-        detour_count = left;
-        leave(members, exit, group, size);
+        leave(members, exit, group, waiting - left);
+        waiting = left;
     }
 }
