@@ -8,6 +8,10 @@ add_project_arguments(
   '-Wshadow',
   language: 'c',
 )
+# GCC clears a struct of a hundred bytes with `rep stos`, which takes some thirty cycles to start.
+if get_option('optimization') == '3'
+  add_project_arguments(cc.get_supported_arguments('-mstringop-strategy=libcall'), language: 'c')
+endif
 
 dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')
 glib = dependency('glib-2.0', version: '>=2.74', include_type: 'system')
