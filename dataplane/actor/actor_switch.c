@@ -39,6 +39,7 @@ static void push(struct element *element, unsigned port, struct rte_mbuf **mbufs
     }
     struct actor_packet packets[BATCH_MAX];
     uint8_t fates[BATCH_MAX];
+    uint64_t began = cycles_now();
     member_describe(mbufs, count, port - 1, packets);
     actor_switch_input(&self->core, packets, count, fates);
     unsigned carried = 0;
@@ -49,6 +50,7 @@ static void push(struct element *element, unsigned port, struct rte_mbuf **mbufs
             element_drop(element, MEMBER_OWN_REASONS + fates[i] - ACTOR_BUFFER_FULL, &mbufs[i], 1);
     }
     member_consume(mbufs, carried);
+    self->member.busy_cycles += cycles_now() - began;
 }
 
 static void cleanup(struct element *element)

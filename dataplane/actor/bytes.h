@@ -5,9 +5,9 @@
 
 struct byte_queue {
     uint8_t *memory;
-    size_t room;
-    uint64_t base;       /* the position of memory[0] */
-    uint64_t start, end; /* of what is kept */
+    size_t room, allocated; /* only the room is used, so that a queue that was once long fits the cache again */
+    uint64_t base;          /* the position of memory[0] */
+    uint64_t start, end;    /* of what is kept */
 };
 
 /* Moves the bytes, so that pointers into the queue last only until it grows. */

@@ -12,10 +12,11 @@ void byte_queue_make_room(struct byte_queue *queue, size_t size)
     if (kept)
         memmove(queue->memory, byte_queue_at(queue, queue->start), kept);
     queue->base = queue->start;
-    if (queue->room <= 3 * (kept + size)) {
-        queue->room = 4 * (kept + size) + 1024;
-        queue->memory = g_realloc(queue->memory, queue->room);
+    if (queue->allocated <= 3 * (kept + size)) {
+        queue->allocated = 4 * (kept + size) + 1024;
+        queue->memory = g_realloc(queue->memory, queue->allocated);
     }
+    queue->room = MIN(queue->allocated, 4 * (kept + size) + WINDOW);
 }
 
 void lane_clear(struct channel *channel)

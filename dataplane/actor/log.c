@@ -68,7 +68,9 @@ static bool log_states(struct actor_runtime *self, const struct flow *flow)
     for (unsigned rest = others; rest; rest &= rest - 1) {
         const struct flow_function *function = functions[__builtin_ctz(rest)];
         header = (__typeof__(header)){function->tag, function->class->version, function->class->size};
-        place = mempcpy(mempcpy(place, &header, sizeof header), flow_state(function, flow), header.size);
+        place = mempcpy(place, &header, sizeof header);
+        actor_copy_bytes(place, flow_state(function, flow), function->class->size);
+        place += function->class->size;
     }
     append(self, self->readers & (self->readers - 1), start, place - start);
     return true;

@@ -10,8 +10,12 @@ static void push_frames(struct member *self)
 {
     unsigned count = self->frame_count;
     self->frame_count = 0;
-    if (count)
-        element_push(self->element, 0, self->frames, count);
+    if (!count)
+        return;
+    /* The link may lead straight to another member, whose work is not ours. */
+    uint64_t start = cycles_now();
+    element_push(self->element, 0, self->frames, count);
+    self->link_cycles += cycles_now() - start;
 }
 
 static void send_frame(void *data, unsigned to, const struct actor_frame *frame, struct byte_reader bytes)
@@ -41,6 +45,7 @@ static bool run(struct task *task)
         return false;
     }
     uint64_t start = cycles_now();
+    self->link_cycles = 0;
     if (!actor_turn(self->node, now)) {
         self->quiet_until = now + QUIET;
         worker_wake_at(now + MIN(self->heartbeat, MILLISECOND));
@@ -48,7 +53,7 @@ static bool run(struct task *task)
     }
     push_frames(self);
     self->rounds_off = self->node->chores / BATCH_USUAL;
-    self->busy_cycles += cycles_now() - start;
+    self->busy_cycles += cycles_now() - start - self->link_cycles;
     return true;
 }
 
@@ -95,6 +100,7 @@ void member_receive(struct element *element, struct rte_mbuf **mbufs, unsigned c
 {
     struct member *self = element->state;
     unsigned taken = 0;
+    uint64_t start = cycles_now();
     for (unsigned i = 0; i < count; i++) {
         struct packet p = packet_open(mbufs[i]);
         struct actor_frame frame;
@@ -108,6 +114,7 @@ void member_receive(struct element *element, struct rte_mbuf **mbufs, unsigned c
             element_drop(element, verdict - SEAL_NOT_OURS, &mbufs[i], 1);
     }
     member_consume(mbufs, taken);
+    self->busy_cycles += cycles_now() - start;
 }
 
 /* A mark that lies outside the packet does not travel. */

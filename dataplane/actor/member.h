@@ -15,8 +15,8 @@ struct member {
     struct element *element;
     struct actor_node *node;
     struct seal seal;
-    uint64_t busy_cycles;
-    uint64_t quiet_until; /* unless something comes */
+    uint64_t busy_cycles, link_cycles; /* the second, in this turn, are not among the first */
+    uint64_t quiet_until;              /* unless something comes */
     unsigned rounds_off;
     struct rte_mbuf *frames[BATCH_USUAL];
     unsigned frame_count;

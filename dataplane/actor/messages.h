@@ -117,15 +117,18 @@ INLINE size_t actor_packet_size(const struct actor_packet *packet)
     return sizeof packet->header + packet->header.length;
 }
 
-/* Most packets are small, and a call to memcpy would cost more than their bytes. */
+/* Most packets and states are small, and a call to memcpy would cost more than their bytes. */
 INLINE void actor_copy_bytes(uint8_t *to, const uint8_t *from, size_t size)
 {
-    if (size - 32 > 32) {
+    if (size - 32 <= 32) {
+        memcpy(to, from, 32);
+        memcpy(to + size - 32, from + size - 32, 32);
+    } else if (size - 8 <= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + size - 8, from + size - 8, 8);
+    } else {
         memcpy(to, from, size);
-        return;
     }
-    memcpy(to, from, 32);
-    memcpy(to + size - 32, from + size - 32, 32);
 }
 
 INLINE void actor_put_packet(uint8_t *place, const struct actor_packet *packet)

@@ -33,6 +33,8 @@ enum actor_safeguard {
 
 /* A pass over all flows waits while a peer is this far behind, so that its queue stays small and in the cache. */
 enum { ACTOR_PASS_BACKLOG = 128 << 10 };
+/* Enough packets to keep a peer busy. More would only wait, and leave the cache meanwhile. */
+enum { ACTOR_WORKING_BACKLOG = 384 << 10 };
 
 struct actor_frame {
     uint64_t from_incarnation, to_incarnation;

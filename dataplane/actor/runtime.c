@@ -196,7 +196,7 @@ static void examine_inputs(struct actor_runtime *self, const struct actor_packet
 static bool process(struct actor_runtime *self, unsigned from, struct byte_reader list)
 {
     struct actor_node *node = &self->node;
-    if (self->synced != node->switches || lane_backlog(actor_channel(node, from)) >= node->settings.buffer)
+    if (self->synced != node->switches || lane_backlog(actor_channel(node, from)) >= ACTOR_WORKING_BACKLOG)
         return false;
     /* No output waits for a pupil, so nothing else bounds its backlog. */
     if (unlikely(self->taught) && lane_backlog(actor_log_of(self, self->pupil)) >= node->settings.buffer)

@@ -36,11 +36,25 @@ static struct flow *search(struct actor_switch *self, const struct actor_packet 
     return visit.flow;
 }
 
+/* The buffer is for a peer that pauses. If it stays full though the peer works, it saves no packet and delays them all,
+ * so until that overload ends only a short queue is kept. */
+static bool has_room(struct actor_switch *self, unsigned slot, const struct channel *channel)
+{
+    struct actor_overflow *last = &self->overflows[slot];
+    bool recent = self->node.now < last->time + self->node.settings.heartbeat;
+    if (lane_backlog(channel) < self->node.settings.buffer && !(recent && last->overloaded))
+        return true;
+    bool overloaded = recent && (last->overloaded || channel->peer_consumed > last->consumed);
+    *last = (struct actor_overflow){self->node.now, channel->peer_consumed, overloaded};
+    return false;
+}
+
 INLINE enum actor_drop pass_on(struct actor_switch *self, unsigned slot, unsigned type,
                                const struct actor_packet *packet, bool admitted)
 {
     struct channel *channel = actor_channel(&self->node, slot);
-    if (unlikely(lane_backlog(channel) >= self->node.settings.buffer) && !admitted)
+    if (unlikely(lane_backlog(channel) >= MIN(self->node.settings.buffer, ACTOR_WORKING_BACKLOG)) && !admitted &&
+        !has_room(self, slot, channel))
         return ACTOR_BUFFER_FULL;
     actor_send_packet(channel, type, packet);
     return ACTOR_CARRIED;

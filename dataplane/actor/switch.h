@@ -27,6 +27,12 @@ struct actor_hold {
     GByteArray *packets;
 };
 
+/* The last time that a packet for a peer found no room. */
+struct actor_overflow {
+    uint64_t time, consumed;
+    bool overloaded;
+};
+
 struct actor_switch {
     struct actor_node node;
     struct flow_table *table;
@@ -37,6 +43,8 @@ struct actor_switch {
     uint32_t barrier;
     GByteArray *waiting; /* packets of new flows during a barrier, and of orphans */
     size_t held_bytes;
+
+    struct actor_overflow overflows[ACTOR_SLOTS];
 
     GHashTable *holds;
     uint64_t next_check;

@@ -48,7 +48,8 @@ def test_flows_outlive_two_crashes_in_turn(folder):
 def test_nothing_leaves_while_the_replica_is_silent(folder):
     steps = [view(1, "s0 r0 r1", "drain/1"), "write r0.replica 1", "wait 1ms", "write cable1.switch -1", BEGIN]
     counts, r0 = simulate(folder, members(["Monitor"] * 2) + TRAFFIC, steps, ["g.counts", "r0"])
-    assert (r0["packets"], counts["received"]) == (4000, 0)
+    assert r0["packets"] > FLOWS
+    assert counts["received"] == 0
 
 
 def test_state_that_the_target_cannot_read_stays_and_goes_on(folder):
