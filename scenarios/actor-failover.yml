@@ -25,7 +25,7 @@ repeats: 3
 prepare:
   - {run: [weir, cluster, key, "${prepared}/key"], random: true}
   - run: [python, actors/make_config.py, "${chain}", "${runtimes}", --threads, "${cores}", --replicate, "${replicate}",
-          --serving, "${study.serving}", --controlled, "${study.controlled}"]
+          --serving, "${study.serving}", --controlled, "${study.controlled}", --reserve, "${flows}"]
     stdout: cluster.click
 
 roles:

@@ -32,7 +32,8 @@ repeats: 3
 prepare:
   - {run: [weir, cluster, key, "${prepared}/key"], random: true}
   - run: [python, actors/make_config.py, "${chain}", "${runtimes}", --threads, "${cores}", --batch, "${batch}",
-          --concurrent, "${concurrent}", --serving, "${study.serving}", --controlled, "${study.controlled}"]
+          --concurrent, "${concurrent}", --serving, "${study.serving}", --controlled, "${study.controlled}",
+          --reserve, "${flows}"]
     stdout: cluster.click
 
 roles:
@@ -43,7 +44,7 @@ roles:
   controller:
     when: {study: timeline}
     cores: 0
-    files: {CLUSTER: actors/cluster.yml}
+    files: {CLUSTER: actors/scaling.yml}
     before: ['cp "${run.CLUSTER}" "${run.dir}/live.yml" && ln -sf "${run.socket.dut}" "${run.dir}/dut.sock"']
     command: ["${run.python}", -m, weir, cluster, run, -f, "${run.dir}/live.yml"]
     ready: {log: joins}
@@ -67,7 +68,7 @@ measures:
     when: {study: flows, flows: 1000000}
     kind: timeline
     load: 0.5Mpps
-    duration: 6s
+    duration: 4s
     events: [{at: 0.1s, write: r0.migrate 1}]
   timeline:
     when: {study: timeline}
@@ -75,11 +76,7 @@ measures:
     duration: 3s
     sample: 20ms
     events:
-      - {at: 0.5s, name: migration, write: r0.migrate 1}
-      - at: 1.2s
-        name: scale-out
-        role: controller
-        run: ["${run.python}", -m, weir, cluster, resume, r2, -f, "${run.dir}/live.yml"]
+      - {at: 0.3s, name: migration, write: r0.migrate 1}
 
 metrics:
   migration_ms:
@@ -125,13 +122,15 @@ figures:
     width: acm-wide
   - name: timeline
     kind: timeline
-    title: 50,000 replicated flows migrate, and then a third runtime is given its share.
+    title: 50,000 replicated flows migrate, and their target's load then makes the controller call up a third runtime.
     where: {study: timeline}
     measure: timeline
     metric: [mpps, latency_max_us, loss_percent, new_runtime_flows]
 
 expect:
   - {metric: left_behind, at_most: 0}
+  - {metric: new_runtime_flows, at_least: 1}
+  - {metric: loss_percent, measure: long_migration, where: {batch: 256}, at_most: 0}
   - {metric: loss_percent, measure: migration, where: {batch: 256}, at_most: 0}
 
 quick:

@@ -1,9 +1,12 @@
 """A whole cluster in one weir-dp: the switches s0, s1... and the runtimes r0, r1..."""
 
 import json
+import subprocess
+from pathlib import Path
 
 import dp
 
+EXAMPLE = Path(__file__).parents[1] / "examples/cluster"
 TRANSLATE = """IPFilter(allow udp || tcp, deny all, CONNTRACK true)
     -> IPRewriter(pattern 192.0.2.1 1024-65535 - - 0 0) -> LoadBalancer(172.16.0.2:8080, 172.16.0.3:8080)"""
 
@@ -23,6 +26,21 @@ def members(chains, switches=1, options=""):
 def view(epoch, names, more=""):
     words = " ".join(f"$({name}.member)" for name in names.split())
     return ", ".join(f"write {name}.cluster {epoch} {words} {more}" for name in names.split())
+
+
+def build_tallies(folder):
+    """Two versions of a function, with two class names and one name for their state. Returns weir-dp's flags."""
+    package = dp.DP.parent / "../share/weir/dataplane/weir.pc"
+    flags = [
+        "-Wall",
+        "-Werror",
+        "-shared",
+        *subprocess.check_output(["pkg-config", "--cflags", package], text=True).split(),
+    ]
+    for version in (1, 2):
+        names = [f"-DVERSION={version}", f'-DCLASS_NAME="Tally{version}"']
+        subprocess.run(["cc", *flags, *names, EXAMPLE / "tally.c", "-o", f"v{version}.so"], cwd=folder, check=True)
+    return ["--plugin", "v1.so", "--plugin", "v2.so"]
 
 
 def simulate(folder, config, steps, read, *flags):

@@ -71,7 +71,7 @@ INLINE bool actor_take_step(struct byte_reader *body, struct actor_step *step)
  * byte, under a number that rises with each claim and each restart. */
 struct __attribute__((packed)) actor_claim {
     uint64_t stamp;
-    bool leases;
+    uint8_t leases;
 };
 
 INLINE bool actor_stamp_is_older(uint64_t stamp, uint64_t other)
@@ -97,7 +97,7 @@ INLINE bool actor_take_copy(struct byte_reader *list, struct actor_copy *copy, s
 struct actor_packet_header {
     uint16_t length, network, transport;
     uint8_t port;
-    bool marks_mac;
+    uint8_t marks_mac; /* not a bool, since any byte may come */
 };
 
 struct actor_packet {

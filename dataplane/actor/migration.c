@@ -11,10 +11,14 @@
 struct actor_move *actor_move_new(struct actor_runtime *self, enum actor_phase phase, unsigned keeper, unsigned partner,
                                   uint64_t id)
 {
-    self->serial = self->serial == UINT32_MAX ? 1 : self->serial + 1;
+    uint64_t own;
+    do {
+        self->serial = self->serial == UINT32_MAX ? 1 : self->serial + 1;
+        own = self->node.settings.name.incarnation + self->serial;
+    } while (g_hash_table_contains(self->moves, &own));
     struct actor_move *move = g_new(struct actor_move, 1);
     *move = (struct actor_move){
-        .step.id = id ? id : self->node.settings.name.incarnation + self->serial,
+        .step.id = phase == MOVE_EXPECTED ? id : own,
         .serial = self->serial,
         .phase = phase,
         .keeper = keeper,

@@ -25,7 +25,7 @@ static void claim(struct actor_runtime *self, struct flow *flow)
     actor->logged = 0;
     if (same_keys || !actor_is_peer(&self->node, actor->keeper))
         return;
-    struct actor_claim news = {self->stamp += UINT8_MAX + 1, flow->present & self->table->rewriters};
+    struct actor_claim news = {self->stamp += UINT8_MAX + 1, (flow->present & self->table->rewriters) != 0};
     actor->lends |= news.leases;
     actor_send_keys(actor_channel(&self->node, actor->keeper), ACTOR_CLAIM, &news, sizeof news, self->table, flow);
 }

@@ -71,9 +71,10 @@ static void apply(const struct edit *edit, GByteArray *bytes, size_t start, stru
 
 static void damage(unsigned place, GByteArray *bytes, size_t start, struct fate *fate)
 {
-    unsigned turn = turns[place]++;
+    /* Most kinds of message come only a few times, so an edit for a late turn would do nothing. */
+    unsigned turn = turns[place]++, period = place == SEALED || place == FRAME_HEADER ? UINT8_MAX : 4;
     for (const struct edit *edit = edits; edit < edits + edit_count; edit++)
-        if (edit->at.place % PLACES == place && edit->at.turn == turn)
+        if (edit->at.place % PLACES == place && edit->at.turn % period == turn % period)
             apply(edit, bytes, start, fate);
 }
 

@@ -137,7 +137,7 @@ def cluster() -> Iterator[bytes]:
             frames = group.split(SEPARATOR)
             for pace in (0, 1):
                 parts = [bytes([outside, pace * turn % stages, 0, 0, 0]) + frame for turn, frame in enumerate(frames)]
-                yield bytes([chain]) + SEPARATOR.join([*parts, bytes([outside - 1, 3, 0, 0, 0, 1])])
+                yield bytes([chain]) + SEPARATOR.join([*parts, bytes([outside - 1, 3, 0, 0, 0, 0])])
     for place in [*range(1, 32), *range(sealed, outside)]:
         for action in (0, 3, 6):
             yield bytes([8 * (place % 2), place, 0, action, 9, 0, 1])

@@ -6,8 +6,9 @@ from pathlib import Path
 
 def cluster(options: argparse.Namespace) -> list[str]:
     ids = range(options.runtimes)
+    reserve = f"RESERVE {options.reserve}"
     lines = [
-        "switch :: ActorSwitch(0, KEY_FILE $KEY);",
+        f"switch :: ActorSwitch(0, KEY_FILE $KEY, {reserve});",
         "FromDPDKDevice(0, MAXTHREADS 1, BURST 256) -> MarkIPHeader(14) -> [1] switch [1] -> ToDPDKDevice(1);",
         f"switch -> wire :: Classifier({', '.join(f'5/{id:02x}' for id in ids)}, -);",
     ]
@@ -22,7 +23,7 @@ def cluster(options: argparse.Namespace) -> list[str]:
     for id in ids:
         thread = 1 + id % (options.threads - 1) if options.threads > 1 else 0
         moves = f"BATCH {options.batch}, CONCURRENT {options.concurrent}"
-        lines.append(f"r{id} :: ActorRuntime({id}, KEY_FILE $KEY, THREAD {thread}, {moves});")
+        lines.append(f"r{id} :: ActorRuntime({id}, KEY_FILE $KEY, THREAD {thread}, {moves}, {reserve});")
         # `cable0.switch -1` cuts the runtime off, which to the others is a crash.
         lines.append(f"wire[{id}] -> {hop(f'to_r{id}', thread)}r{id} -> cable{id} :: Switch -> wire;")
         lines.append(f"r{id}[1] -> {options.chain} -> [1] r{id};")
@@ -59,6 +60,7 @@ def main() -> None:
     parser.add_argument("runtimes", type=int, help="0 for the plain chain")
     parser.add_argument("--serving", type=int, default=32, help="how many of them get new flows")
     parser.add_argument("--threads", type=int, default=1, help="with more than one, the switch has the first to itself")
+    parser.add_argument("--reserve", type=int, default=131072, help="flows that each member takes memory for")
     parser.add_argument("--batch", type=int, default=256)
     parser.add_argument("--concurrent", type=int, default=2048)
     parser.add_argument("--replicate", type=int, default=0)

@@ -1,11 +1,9 @@
 import hashlib
 import random
-import subprocess
-from pathlib import Path
 
 import dp
 import pytest
-from actor_rig import members, simulate, view
+from actor_rig import build_tallies, members, simulate, view
 from scapy.layers.inet import IP, TCP, UDP
 from scapy.layers.l2 import Ether
 from scapy.utils import rdpcap
@@ -13,7 +11,6 @@ from scapy.utils import rdpcap
 BLANK = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
 CAPTURE = "in :: FromDump(in.pcap, TIMING true, ACTIVE false) -> MarkIPHeader(14) -> [1] s0;"
 START = [view(1, "s0 r0 r1 r2"), "write in.active true", "wait 500ms"]
-UPDATE = Path(__file__).parents[2] / "examples/cluster"
 
 
 def tokens_by_runtime(folder, frames):
@@ -77,24 +74,6 @@ def test_a_reference_to_missed_content_is_dropped_and_its_retransmission_is_whol
 
 
 def test_a_new_version_of_a_function_takes_over_the_old_state(folder):
-    """The two versions would be in two processes. Here they have two class names and one name for their state."""
-    flags = subprocess.check_output(
-        ["pkg-config", "--cflags", dp.DP.parent / "../share/weir/dataplane/weir.pc"], text=True
-    )
-    for version in (1, 2):
-        names = [f"-DVERSION={version}", f'-DCLASS_NAME="Tally{version}"']
-        command = [
-            "cc",
-            "-Wall",
-            "-Werror",
-            *flags.split(),
-            *names,
-            "-shared",
-            UPDATE / "tally.c",
-            "-o",
-            f"v{version}.so",
-        ]
-        subprocess.run(command, cwd=folder, check=True)
     config = members(["Tally1", "new :: Tally2"])
     config += "g :: TrafficGenerator(FLOWS 10, ACTIVE false) -> MarkIPHeader(14) -> [1] s0 [1] -> TrafficSink(g);"
     steps = [
@@ -104,7 +83,6 @@ def test_a_new_version_of_a_function_takes_over_the_old_state(folder):
         "write r0.migrate 1",
     ]
     steps += ["wait 10ms", "write r1.migrate 0"]
-    plugins = ["--plugin", "v1.so", "--plugin", "v2.so"]
-    packets, r0, r1 = simulate(folder, config, steps, ["new.packets", "r0", "r1"], *plugins)
+    packets, r0, r1 = simulate(folder, config, steps, ["new.packets", "r0", "r1"], *build_tallies(folder))
     assert (packets, r1["flows"]) == ("1000", 10)
     assert "Tally (state version 1) cannot read this state of version 2" in r0["refusal"]

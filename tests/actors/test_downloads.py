@@ -5,11 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import dp
 import pytest
 import yaml
+from actor_rig import EXAMPLE, build_tallies
 from namespaces import background, connect, inside, namespace
 
 from weir.cluster import operations
@@ -23,7 +23,6 @@ pytestmark = [
     ),
 ]
 
-EXAMPLE = Path(__file__).parents[2] / "examples/cluster"
 DOWNLOADS, PIECE = 6, 1 << 17
 # Each sends without a pause, until the client has had enough, and then the digest of it all.
 SERVER = """
@@ -67,16 +66,24 @@ print(sum(hashlib.sha256(body[:-32]).digest() == body[-32:] for body in bodies),
 """
 
 
+def edit(path, old, new):
+    path.write_text(path.read_text().replace(old, new, 1))
+    return path
+
+
 @contextlib.contextmanager
 def cluster(folder, hosts):
     shutil.copytree(EXAMPLE, folder, dirs_exist_ok=True)
     (folder / "key").rename(folder / "cluster.key")
+    edit(folder / "runtime.click", "wall -> nat", "wall -> tally :: Tally1 -> nat")
+    edit(folder / "switch.click", "Receive(1) ->", "Receive(1) -> requests :: Counter ->")
+    plugins = build_tallies(folder)
     spec = yaml.safe_load((folder / "cluster.yml").read_text())
     del spec["runtimes"]["c"], spec["scaling"]
     steps = ["ip link add hub up type bridge"]
     for name, member in (spec["switches"] | spec["runtimes"]).items():
         arguments = member["start"][member["start"].index("weir-dp") + 1 :]
-        member["start"] = inside(hosts[name], dp.DP, "--fuse=off", *arguments)
+        member["start"] = inside(hosts[name], dp.DP, "--fuse=off", *plugins, *arguments)
         steps += [
             f"ip link add name to_{name} up master hub type veth peer name cluster netns {hosts[name]}",
             " ".join(inside(hosts[name], "ip link set cluster up")),
@@ -103,6 +110,12 @@ def until_protected(controller):
     return operations.wait(controller, "replicas", is_protected)
 
 
+def has_tallied_every_request(controller):
+    """True between two packets, unless a flow's count was lost."""
+    tallied = sum(int(controller.members[name].read("tally.packets")) for name in "ab")
+    return tallied == int(controller.members["s0"].read("requests.count"))
+
+
 def test_downloads_outlive_migrations_an_update_and_a_crash(folder):
     with namespace() as client, namespace() as middle, namespace() as server, namespace() as a, namespace() as b:
         connect(middle, "clients", client, ["10.0.0.2"])
@@ -124,12 +137,14 @@ def test_downloads_outlive_migrations_an_update_and_a_crash(folder):
                 assert moved[1:] == [DOWNLOADS] * 5
                 assert ask("more") == "True"
 
-                config = folder / "runtime.click"
-                config.write_text(config.read_text().replace("runtime[1] ->", "runtime[1] -> seen :: Monitor ->"))
+                # The update adds a function, and changes the version of another's state.
+                config = edit(folder / "runtime.click", "Tally1", "Tally2 -> seen :: Monitor")
                 operations.upgrade(controller, "a", None)
                 operations.upgrade(controller, "b", config)
                 assert ask("more") == "True"
                 assert [controller.members[name].read("seen.flow_count").strip() for name in "ab"] != ["0", "0"]
+                assert [controller.members[name].read("tally.class").strip() for name in "ab"] == ["Tally2"] * 2
+                operations.wait(controller, "the tally", lambda view: has_tallied_every_request(controller))
 
                 operations.migrate(controller, "b", "a")
                 until_protected(controller)

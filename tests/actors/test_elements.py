@@ -52,6 +52,40 @@ def test_nothing_leaves_while_the_replica_is_silent(folder):
     assert counts["received"] == 0
 
 
+def test_the_old_replica_serves_until_the_next_has_every_flow(folder):
+    steps = [view(1, "s0 r0 r1 r2", "drain/1 drain/2"), "write r0.replica 1", BEGIN, "wait 100ms"]
+    steps += ["write cable2.switch -1", "write r0.replica 2", "wait 100ms"]
+    steps += ["write cable0.switch -1", view(2, "s0 r1 r2"), "write r1.recover 0"]
+    config = members(["Monitor"] * 3) + TRAFFIC.replace(f"FLOWS {FLOWS}", "FLOWS 4000")
+    counts, r0, r1 = simulate(folder, config, steps, ["g.counts", "r0", "r1"])
+    assert (r0["replica"], r0["protected"]) == ("2", False)
+    assert (counts["received"], r1["recovered"]) == (4000, 4000)
+
+
+def test_ipv6_flows_migrate_and_are_recovered(folder):
+    """Their copies are too long for a replica's slots."""
+    steps = [view(1, "s0 r0 r1 r2", "drain/1 drain/2"), "write r1.replica 2", BEGIN, "write r0.migrate 1", "wait 20ms"]
+    steps += ["write cable1.switch -1", view(2, "s0 r0 r2"), "write r2.recover 1"]
+    config = members(["Monitor"] * 3) + TRAFFIC.replace("DST 198.19.0.1", "SRC 2001:2::/64, DST 2001:2:0:1::1")
+    r0, r2 = simulate(folder, config.replace("MarkIPHeader", "MarkIP6Header"), steps, ["r0", "r2"], "SIZE=90")
+    assert (r0["moved_out"], r2["recovered"], r2["flows"]) == (FLOWS, FLOWS, FLOWS)
+
+
+def test_a_pause_fills_the_buffer_but_an_overload_keeps_the_queue_short(folder):
+    config = members(["Null"]).replace("wire[0] ->", "wire[0] -> Queue(300) -> slow :: RatedUnqueue(20000) ->")
+    config = config.replace("ActorSwitch(0,", "ActorSwitch(0, BUFFER 2000000,") + TRAFFIC
+
+    def run(rate, *steps):
+        steps = [view(1, "s0 r0"), f'writeq g.begin "RATE {rate}, DURATION 1s"', *steps]
+        return simulate(folder, config, steps, ["s0"], "SIZE=1500")[0]
+
+    paused = run(5000, "write cable0.switch -1", "wait 180ms", "write cable0.switch 0", "wait 100ms")
+    assert (paused["buffer_full"], paused["backlog"] < 100_000) == (0, True)
+    overloaded = run(30_000, "wait 200ms")
+    assert overloaded["buffer_full"] > 0
+    assert 300_000 < overloaded["backlog"] < 400_000
+
+
 def test_state_that_the_target_cannot_read_stays_and_goes_on(folder):
     steps = [view(1, "s0 r0 r1", "drain/1"), BEGIN, "write r0.migrate 1"]
     counts, r0, r1 = simulate(folder, members(["Monitor", "Null"]) + TRAFFIC, steps, ["g.counts", "r0", "r1"])
