@@ -85,7 +85,9 @@ def _table(run: Run, estimates: list[Estimate], metrics: list[str], title: str, 
         for key, found in cases.items()
     ]
     header = [*factors, *["measure"] * ambiguous, *map(name, metrics), "Repeats"]
-    goals = dict.fromkeys(f"{run.describe(each.metric).label}: {each.goal}." for each in shown if each.goal)
+    # One search may give several metrics, and the first stands for them all.
+    first = {each.goal: each.metric for each in reversed(shown) if each.goal}
+    goals = [f"{run.describe(metric).label}: {goal}." for goal, metric in reversed(first.items())]
     numeric = range(len(factors) + ambiguous, len(header))
     return Table(header, rows, title, " ".join([*goals, legend(shown)]), numeric)
 

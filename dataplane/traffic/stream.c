@@ -94,7 +94,7 @@ static unsigned send_late(struct stream *stream, const struct trial *trial, stru
     if (count > 0 && make_packets(stream, trial, sender, mbufs, count, sequence))
         sender->worst_lateness = MAX(sender->worst_lateness, time - schedule_due(&sender->schedule, sequence));
     set_numbered(sender, sender->made);
-    if (sender->made == sender->schedule.quota || time >= trial->load.duration)
+    if (sender->made == sender->schedule.quota || time >= trial->deadline)
         finish(sender, MAX(time, trial->load.duration));
     return sender->made - sequence;
 }

@@ -151,6 +151,7 @@ bool tester_begin(struct tester *tester, struct traffic_load load, GError **erro
 {
     if (load.latency && (load.rate == 0 || !tester->spec->track))
         return fail(error, "LATENCY needs a RATE, and TRACK");
+    uint64_t deadline = load.duration;
     if (load.rate > 0) {
         double by_time = MAX(round(load.rate * (double)load.duration / SECOND), 1);
         if ((double)load.limit < by_time)
@@ -163,6 +164,7 @@ bool tester_begin(struct tester *tester, struct traffic_load load, GError **erro
 
     struct trial *trial = g_new0(struct trial, 1);
     trial->load = load;
+    trial->deadline = deadline;
     trial->tagging = choose_tagging(tester, load);
     trial->mark = (0x100 | ++tester->trials % 0x100) << MARK_STREAM_BITS;
     trial->stride = choose_stride(tester, load.rate);

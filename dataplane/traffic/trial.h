@@ -53,6 +53,7 @@ enum tagging { TAG_NONE, TAG_PROBES, TAG_ALL };
 
 struct trial {
     struct traffic_load load;
+    uint64_t deadline; /* as asked. A LIMIT shortens the load, but a burst that is a little late must still be whole */
     uint64_t start;
     enum tagging tagging;
     uint16_t mark;

@@ -271,6 +271,13 @@ def test_a_burst_must_be_whole(plan):
     assert not list(validity.faults(trial, replace(load, packets=90), setup))
 
 
+@pytest.mark.parametrize(("late_s", "valid"), [(20e-6, True), (1e-3, False)])
+def test_a_burst_at_the_line_rate_may_start_a_little_late(plan, late_s, valid):
+    trial = Trial(measure="m", offered=256, received=256, duration_s=256 / 14.88e6 + late_s)
+    faults = list(validity.faults(trial, Load(1, 14.88e6, packets=256), plan("dut: wire.click").cases[0].setup))
+    assert (faults == []) == valid
+
+
 def test_departures_from_the_rfc_are_listed(plan):
     def listed(text):
         return " ".join(departures([plan(f"dut: wire.click\nmeasures: {text}").cases[0].setup], "lab", True, 1))

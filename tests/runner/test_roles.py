@@ -5,9 +5,10 @@ import subprocess
 
 import pytest
 
+from weir.agent import Host
 from weir.model.role import Placed
 from weir.model.run_folder import RunFolder
-from weir.testbed import Skipped
+from weir.testbed import Skipped, Testbed
 from weir.testbed.cores import allocate
 
 WORKLOAD = """
@@ -154,6 +155,21 @@ def test_bad_input_is_found_before_anything_starts(scenario, run_here, tmp_path,
     status = run_here(scenario(text))
     assert (status.exit_code, message in status.error) == (2, True), status.error
     assert not (tmp_path / "out").exists()
+
+
+def test_jumbo_frames_are_skipped_on_a_link_that_would_drop_them(plan):
+    cases = plan("""
+        testbed: local
+        factors: {way: [memif, af_packet], size: [1518, 1519]}
+        link: ${way}
+        dut: {config: wire.click, share: generator}
+        traffic: {size: "${size}"}
+    """).cases
+    with Host() as host:
+        testbed = Testbed({"localhost": host})
+        assert [testbed.sketch(case)["dut"].mtu for case in cases[:3]] == [None, 1501, None]
+        with pytest.raises(Skipped, match="need an MTU of 1501"):
+            testbed.sketch(cases[3])
 
 
 def test_cores_are_own_shared_or_fixed():

@@ -95,4 +95,6 @@ def test_builtin_counts_what_comes_round_a_loop(host):
     for _ in range(2):
         counts = generator.run(Load(30, packets=5000, drain_s=2))
         assert (counts.offered, counts.received, counts.counters["foreign"]) == (5000, 5000, 0)
+    # All of this burst is due within a microsecond, so it is certain to be late.
+    assert generator.run(Load(30, 1e9, packets=500, drain_s=2)).offered == 500
     generator.close()

@@ -8,6 +8,8 @@ from weir.model.run import Trial
 from weir.model.scenario import Setup
 
 CLOCK_SLACK_S = 0.005
+BURST_SLACK_S = 50e-6
+"""A burst may last only microseconds, and its first frames are made with cold caches."""
 BATCH_SLACK = 64
 """Frames: generators send in batches, and a stack may send a few frames of its own."""
 
@@ -41,6 +43,8 @@ def _pacing_faults(trial: Trial, load: Load, setup: Setup) -> Iterator[str]:
     if load.pps is None or traffic.pacing == "capture":
         return
     due = load.pps * trial.duration_s
+    if load.packets is not None and due > trial.offered:
+        due = max(trial.offered, due - load.pps * BURST_SLACK_S)
     chance = {"poisson": 4 * math.sqrt(due), "burst": traffic.burst}.get(traffic.pacing, 0)
     if abs(trial.offered - due) > limits.rate_error * due + chance + min(BATCH_SLACK, 2 + due / 10):
         verb = "fell short" if trial.offered < due else "overshot"

@@ -12,10 +12,13 @@ from weir.model.errors import BadInput, suggestion
 from weir.model.inventory import End, Lab
 from weir.model.plan import Case
 from weir.model.role import GENERATOR, Link, Placed
+from weir.model.traffic import USUAL_MTU
 from weir.testbed import cores, links, tuning
 from weir.testbed.cores import Skipped
 
 ONE_HOST = ("replay", "local")
+KERNEL_PORT_MTU = 2000
+"""About what fits the one buffer that DPDK's af_packet and af_xdp drivers have for a frame."""
 
 
 class Testbed:
@@ -140,6 +143,10 @@ class Testbed:
                 ends[0].ports.append(Port("replay", vdev, mac=links.mac(number, 0), peer_mac=links.mac(number, 1)))
             for site in ends:
                 site.queues = max(site.queues, link.queues)
+            # Such frames would be dropped on the way, and count as the device's loss.
+            longest = KERNEL_PORT_MTU if number in cables else USUAL_MTU
+            if GENERATOR in link.between and ends[0].ports[-1].interface and (ends[0].mtu or 0) > longest:
+                raise Skipped(f"its frames need an MTU of {ends[0].mtu}, and a link through the kernel has {longest}")
         return inner
 
     def _wire(self, case: Case, wiring: list[Link], sites: Mapping[str, Site], stack: ExitStack) -> None:

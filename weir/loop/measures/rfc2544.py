@@ -69,6 +69,8 @@ def back_to_back(bench: Bench, measure: BackToBack) -> None:
         metrics=metrics,
         bound="lower" if spoilt else None,
         reason=spoilt,
-        goal=f"the mean of {len(lengths)} searches, each to {precision}",
+        goal=f"the mean of {len(lengths)} searches to {precision}"
+        if len(lengths) > 1
+        else f"one search to {precision}",
         details={"burst_pps": top, "lengths": lengths, "deviation": statistics.pstdev(lengths)},
     )
