@@ -67,7 +67,7 @@ class Costs:
         self.demand, self.limit, self.fit = cache(self._demand), cache(self._limit), lru_cache(1 << 18)(self._fit)
         self.margins = cache(self._margins)
         profiled = {p.load for f in profiles.functions.values() for c in f.points.values() for p in c}
-        self.loads = sorted(load * profiles.slow_start for load in profiled)
+        self.loads = sorted(load * profiles.usable for load in profiled)
         self.sizes = [
             min(self._share(chain, kind) for kind in {self.kinds[host] for host in hosts})
             for chain, hosts in enumerate(self.allowed)

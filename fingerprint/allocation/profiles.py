@@ -66,8 +66,8 @@ class Profiles:
     scenario: dict[str, Any] = field(default_factory=dict)
     machine: dict[float, Disturbance] = field(default_factory=dict)
     """By load."""
-    slow_start: float = 1
-    """A load is planned so that it is still within the profiled one if a start has only this share of the capacity."""
+    usable: float = 1
+    """The share of a predicted capacity that is counted on."""
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -95,7 +95,7 @@ class Profiles:
             raise BadInput(f"{run.path} has no valid capacity for the function `{BASE}`, which every chain needs")
         found = cls(dict(functions), run.manifest.scenario)
         starts = [list(each.repeats.values()) for (*_, company), each in capacities.items() if company == "alone"]
-        found.slow_start = steadiness.slow_start(starts)
+        found.usable = steadiness.usable(starts)
         found._add_points(run)
         found._add_memory(run)
         return found
@@ -124,9 +124,9 @@ class Profiles:
     def _add_memory(self, run: Run) -> None:
         if "memory_bytes" not in run.telemetry:
             return
-        peaks = run.telemetry.query("role == 'dut'").groupby("started_at")["memory_bytes"].max().dropna()
-        alone = run.trials.query("company == 'alone'").join(peaks, on="started_at", how="inner", lsuffix="_own")
-        for name, peak in alone.groupby("function")["memory_bytes"].max().items():
+        peaks = run.telemetry.query("role == 'dut'").groupby("started_at")["memory_bytes"].max()
+        alone = run.trials.query("company == 'alone'")
+        for name, peak in alone["started_at"].map(peaks).groupby(alone["function"]).max().dropna().items():
             if profile := self.functions.get(str(name).lower()):
                 profile.memory_bytes = float(peak)
 
@@ -159,10 +159,7 @@ class Profiles:
         """The base once, what each function adds to it, and the same again for the interference."""
         parts = self._parts(chain)
         cost = _chained([part.cost.at(burst, chain.size) for part in parts])
-        if ways > 1:
-            degrees = _degrees(parts)
-            extras = [_chained([part.shared[degree].at(burst, chain.size) for part in parts]) for degree in degrees]
-            cost += float(np.interp(ways, [1, *degrees], np.maximum.accumulate([0, *extras])))
+        cost += _crowding(parts, burst, chain.size, ways)
         return cost + (_chained([part.neighbour.at(burst, chain.size) for part in parts]) if neighbours else 0)
 
     def memory_bytes(self, chain: Chain) -> float | None:
@@ -183,7 +180,7 @@ class Profiles:
             machine = self.machine.get(load, Disturbance())
             loss = max(point.loss for each in here for point in each) + machine.loss
             p99 = sum(part.p99_s(each, burst, chain.size) for part, each in zip(parts, here, strict=True))
-            points.append(Point(load * self.slow_start, loss, p99, machine.backlog))
+            points.append(Point(load * self.usable, loss, p99, machine.backlog))
         return points
 
 
@@ -195,3 +192,20 @@ def _chained(amounts: Sequence[float]) -> float:
 
 def _degrees(parts: Sequence[Profile]) -> list[int]:
     return sorted(set.intersection(*(set(part.shared) for part in parts)))
+
+
+def _crowding(parts: Sequence[Profile], burst: int, size: int, ways: int) -> float:
+    """What a chain costs more for the other chains on its core, and for its own functions' company in the cache.
+
+    To a function, each other chain counts as a copy of itself. So does as much state of its own chain as it has itself.
+    """
+    if not (degrees := _degrees(parts)):
+        return 0
+    base, *extras = (np.array([part.shared[degree].at(burst, size) for degree in degrees]) for part in parts)
+    # Reading several queues costs as much for two as for more.
+    cost = base[: np.searchsorted(degrees, ways) + 1].max() if ways > 1 else 0
+    states = [max((part.memory_bytes or 0) - (parts[0].memory_bytes or 0), 0) for part in parts[1:]]
+    for extra, state in zip(extras, states, strict=True):
+        copies = ways + (sum(states) - state) / max(state, 1)
+        cost += np.interp(copies, [1, *degrees], np.maximum.accumulate([0, *(extra - base)]))
+    return float(cost)

@@ -4,6 +4,7 @@ A machine slows down or stalls now and then, and hits whichever function is bein
 one such trial would decide where it may run. So trials are pooled, and every chain is charged for the machine.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from statistics import median
 from typing import NamedTuple
@@ -14,6 +15,8 @@ STRETCH_S = 1.0
 """As long as a trial of the verification."""
 SLOW_STARTS = 0.1
 """The share of starts that may be slower than was planned for."""
+MODEL_ERROR = 0.05
+"""About how far a chain's capacity is from what its functions' profiles give. bench/allocate.py measures it."""
 
 
 class Outcome(NamedTuple):
@@ -53,7 +56,10 @@ def disturbance(cases: Iterable[tuple[float, Sequence[Outcome]]]) -> Disturbance
     return Disturbance(loss, median(float(backlogs[each].max()) for each in stretches))
 
 
-def slow_start(capacities: Iterable[Sequence[float]]) -> float:
-    """The capacity of a slow start, as a share of its case's median. Takes the starts of each case."""
+def usable(capacities: Iterable[Sequence[float]]) -> float:
+    """The share of a predicted capacity that is left in a slow start of a chain that was overrated.
+
+    Takes the starts of each case. The two errors are independent, so their squares add.
+    """
     shares = [start / median(starts) for starts in capacities for start in starts]
-    return min(float(np.quantile(shares, SLOW_STARTS)), 1)
+    return 1 - math.hypot(max(1 - float(np.quantile(shares, SLOW_STARTS)), 0), MODEL_ERROR)

@@ -58,10 +58,13 @@ def assert_sound(asked, found):
 
 def test_a_chain_pays_the_base_once_and_interference_where_it_arises():
     chain = Chain(functions="Firewall -> NAT", rate=1e6)
-    assert PROFILES.cost(chain, 32) == pytest.approx(60e-9)
-    assert PROFILES.cost(chain, 32, ways=3) == pytest.approx(64.5e-9)
-    assert PROFILES.cost(chain, 32, ways=2, neighbours=True) == pytest.approx(66e-9)
-    assert PROFILES.cost(chain.model_copy(update={"size": 791}), 32) == pytest.approx(90e-9)
+    # The NAT's 20 MB are 2/3 of a copy to the firewall, and the firewall's 30 MB are 3/2 to the NAT.
+    crowding = 1.5e-9 * 2 / 3 + 1e-9 * 1.25
+    assert PROFILES.cost(chain, 32) == pytest.approx(60e-9 + crowding, abs=1e-12)
+    assert PROFILES.cost(chain, 32, neighbours=True) == pytest.approx(63e-9 + crowding, abs=1e-12)
+    assert PROFILES.cost(chain, 32, ways=4) == pytest.approx(66e-9, abs=1e-12)
+    assert PROFILES.cost(chain.model_copy(update={"size": 791}), 32) == pytest.approx(90e-9 + crowding, abs=1e-12)
+    assert PROFILES.cost(Chain(functions="nat", rate=1), 32, ways=3) == pytest.approx(32.5e-9, abs=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +83,7 @@ def test_chains_that_would_fit_but_for_interference_get_a_core_each():
 
 def test_a_slow_start_leaves_headroom():
     asked = problem({"a": {"cores": 2}}, x={"rate": 32e6})
-    assert [allocate(asked, replace(PROFILES, slow_start=share)).cores for share in (1, 0.95)] == [1, 2]
+    assert [allocate(asked, replace(PROFILES, usable=share)).cores for share in (1, 0.95)] == [1, 2]
 
 
 def test_a_stall_keeps_a_strict_chain_from_behind_a_slow_one():

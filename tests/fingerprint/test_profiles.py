@@ -24,7 +24,7 @@ def test_profiles_are_read_from_a_run():
     assert nat.cost[32][64] == pytest.approx(1e-6 / rows.mpps["alone"])
     assert nat.shared[4][32][64] == pytest.approx(1e-6 / rows.mpps["shared"] - nat.cost[32][64])
     assert [point.load for point in nat.points[128]] == [0.5, 0.75, 0.9]
-    assert 0.8 < profiles.slow_start < 1
+    assert 0.8 < profiles.usable < 0.95
     small, large = (Chain(functions="vpn, ids", rate=1, size=size) for size in (64, 1518))
     assert profiles.cost(large, 32) > 2 * profiles.cost(small, 32)
     assert profiles.behaviour(large, 32)[0].p99_s > 2 * profiles.behaviour(small, 32)[0].p99_s
