@@ -70,8 +70,15 @@ figures:
     where: {pinning: pinned, quota: none, queues: one, neighbour: none}
   - name: quota
     kind: bars
-    title: Capacity and p99 latency under a CPU quota.
-    metric: [mpps, latency_p99_us]
+    title: Capacity under a CPU quota.
+    metric: mpps
+    x: quota
+    where: {pinning: pinned, numa: any, queues: one, neighbour: none}
+  - name: quota_latency
+    kind: bars
+    title: p99 latency at 1 Mpps under a CPU quota.
+    metric: latency_p99_us
+    measure: latency
     x: quota
     where: {pinning: pinned, numa: any, queues: one, neighbour: none}
   - name: queues

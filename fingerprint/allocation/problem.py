@@ -20,6 +20,13 @@ def _names(value: Any) -> Any:
     return re.split(r"\s*(?:->|,)\s*", value.strip()) if isinstance(value, str) else value
 
 
+def _plausible(size: float) -> float:
+    if 0 < size < 1e6:
+        raise ValueError(f"that is only {size:g} bytes; write it with a unit, such as 500MB or 16GiB")
+    return size
+
+
+Memory = Annotated[Bytes, AfterValidator(_plausible)]
 Label = Annotated[str, BeforeValidator(str), Field(pattern=r"^\w[\w.-]*$", max_length=60)]
 Function = Annotated[str, AfterValidator(str.lower)]
 
@@ -30,7 +37,7 @@ class Chain(Model):
     size: int = Field(64, ge=64, le=9216)
     loss: Ratio = 0.001
     p99: Seconds | None = None
-    memory: Bytes | None = None
+    memory: Memory | None = None
     """For its rules and state. By default what its functions took in the profiles."""
     hosts: Annotated[list[Label], BeforeValidator(_names)] = Field([])
     """It may run only on these. By default anywhere."""
@@ -45,7 +52,7 @@ class Chain(Model):
 class Host(Model):
     cores: int = Field(ge=0, le=4096)
     link: BitRate | None = None
-    memory: Bytes | None = None
+    memory: Memory | None = None
     speed: float = Field(1, gt=0, le=100)
     """Of a core, as a multiple of the profiled one."""
     neighbours: bool | None = None

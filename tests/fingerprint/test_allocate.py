@@ -215,6 +215,7 @@ def test_the_command_writes_a_scenario_that_checks_each_sla(cli, tmp_path):
         ("hosts: edge", "hosts: egde", "p.yml:5: chains.web.hosts: unknown host 'egde'; did you mean 'edge'"),
         ("rate: 500k", "rate: 500k, size: 9000", "p.yml:6: chains.dns.size: its functions have no profile at 9000"),
         ("link: 25G", "memory: 2 gigs", "p.yml:3: hosts.edge.memory: expected a size such as"),
+        ("rate: 500k", "rate: 500k, memory: 512", "p.yml:6: chains.dns.memory: that is only 512 bytes"),
         ("p99", "p999", "unknown key; did you mean 'p99'"),
         ("reference/profiles", "reference/demo", "is not a run of `weir run profiles`"),
     ],
