@@ -44,13 +44,18 @@ class Site:
     memory_mb: int = 1024
     """For DPDK, when it runs without hugepages."""
     mtu: int | None = None
-    """What its NICs need for the traffic, if that is more than Ethernet's 1500."""
+    """What the traffic needs, if that is more than Ethernet's 1500."""
     folder: str = "roles"
     """Under the host's `dir`. Each start of a case has its own."""
 
     @property
     def needs_hugepages(self) -> bool:
         return self.hugepages or any(port.pci for port in self.ports)
+
+    @property
+    def nic_mtu(self) -> int | None:
+        """Virtual ports have no MTU to raise."""
+        return self.mtu if any(port.pci for port in self.ports) else None
 
     @property
     def cgroup_name(self) -> str:
@@ -126,7 +131,7 @@ class Site:
         if self.needs_hugepages or self.extra_eal:
             numbers = self.port_numbers()
             order = [] if numbers == sorted(numbers) else ["--port-ids", ",".join(map(str, numbers))]
-            mtu = ["--mtu", str(self.mtu)] if self.mtu else []
+            mtu = ["--mtu", str(self.nic_mtu)] if self.nic_mtu else []
             return ["--dpdk", *self.eal(), "--", *order, *mtu, *placement]
         return [*self._vdevs(), *placement]
 

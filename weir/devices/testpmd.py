@@ -27,8 +27,8 @@ class Testpmd(Outside):
             f"--total-num-mbufs={BUFFERS * site.queues}",
             f"--portlist={','.join(map(str, site.port_numbers()))}",
         ]
-        if site.mtu:
-            options += [f"--max-pkt-len={site.mtu + FRAME_OVERHEAD}", f"--mbuf-size={site.mtu + BUFFER_OVERHEAD}"]
+        if mtu := site.nic_mtu:
+            options += [f"--max-pkt-len={mtu + FRAME_OVERHEAD}", f"--mbuf-size={mtu + BUFFER_OVERHEAD}"]
         argv = [self.program, *site.eal(spare=True), "--", *options, *self.fill(self.role.flags)]
         self.process = site.start(argv, self.environment(), pty=True)
         self.process.wait_for("testpmd> ", self.role.ready_timeout)

@@ -89,7 +89,7 @@ Ports = Annotated[str, BeforeValidator(_ports), _NUMBER_OR_TEXT]
 Mac = Annotated[str, Field(pattern=r"^([0-9a-f]{2}:){5}[0-9a-f]{2}$"), _ANY_CASE]
 
 # Ranges set aside for benchmarks (RFC 2544 appendix C.2.2, RFC 5180 section 8), so a stray frame goes nowhere.
-# The latter misprints its prefix as 2001:200::/48, which is in use; IANA's registry has 2001:2::/48.
+# The latter misprints its prefix as 2001:200::/48 (erratum 1752).
 _DEFAULT_ADDRESSES = {4: ("198.18.0.0/16", "198.19.0.0/16"), 6: ("2001:2::/64", "2001:2:0:1::/64")}
 _EXCLUDES = {
     "capture": ("size", "flows", "distribution", "churn", "routes", "rules", "payload", "payload_text", "payload_file"),
