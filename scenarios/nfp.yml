@@ -5,10 +5,13 @@ description: |
 testbed: replay
 
 factors:
-  shape: [row, 1-1-1-1, "4", 1-3, 2-2, 1-2-1, two-chains, north-south, west-east]
-  function: [forwarder, firewall, monitor, lb, ids, vpn]
+  shape: [row, 1-1-1-1, "4", 1-3, 2-2, 1-2-1, two-chains, north-south, west-east, probe]
+  # Those after `vpn` serve the model: two small functions, and the probes of `weir chain measure`.
+  function: [forwarder, firewall, monitor, lb, ids, vpn,
+             filter, ttl, hop, fork, copying_fork, wide_fork, writing_fork, two_writers]
+  # Cores, and in a row also functions.
   count: {0: {cores: 1}, 1: {cores: 1}, 2: {cores: 2}, 3: {cores: 3}, 4: {cores: 4}, 5: {cores: 5}}
-  layout: [sequential, parallel, parallel with copies, run-to-completion]
+  layout: [sequential, parallel, parallel with copies, parallel with whole copies, run-to-completion]
   cycles: [0, 100, 300, 1000, 3000]
   size:
     64: {frames: 64}
@@ -22,22 +25,33 @@ factors:
     lone packet: {packets: 1, load: 0.2Mpps}
 
 cases:
-  # Costs for the model: no function, and each alone.
-  - &empty {shape: row, function: firewall, count: 0, layout: sequential, cycles: 0, size: 64, burst: lone packet}
-  - &pairs {shape: row, function: firewall, count: 2, layout: [sequential, parallel, parallel with copies], cycles: 0,
-            size: 64, burst: lone packet}
+  # Costs for the model: no function, the probes, and each function alone.
+  - &empty {shape: row, function: firewall, count: 0, layout: sequential, cycles: 0, size: 64, burst: [32, lone packet]}
+  - &probes {shape: probe, function: [hop, fork, copying_fork, wide_fork, writing_fork, two_writers], count: 2,
+             layout: parallel, cycles: 0, size: 64, burst: [32, lone packet]}
+  - &parts {shape: row, function: [filter, ttl, lb], count: 1, layout: sequential, cycles: 0, size: 64,
+            burst: [32, lone packet]}
   - {shape: row, function: firewall, count: 0, layout: sequential, cycles: 0, burst: 32}
-  - {shape: row, count: 1, layout: sequential, cycles: 0, size: [64, mixed], burst: 32}
+  - {shape: row, function: [firewall, monitor, lb, ids, vpn], count: 1, layout: sequential, cycles: 0, size: [64, mixed],
+     burst: 32}
   # Figure 7.
   - {shape: row, function: forwarder, count: [1, 2, 3, 4, 5], layout: sequential, cycles: 0, size: [64, 1518], burst: 32}
   # Figures 8 and 9.
-  - {shape: row, count: 2, layout: [sequential, parallel, parallel with copies], cycles: 0, size: 64, burst: 32}
-  - {shape: row, function: firewall, count: 2, size: 64, burst: [32, 1]}
+  - {shape: row, function: [forwarder, firewall, monitor, lb, ids, vpn], count: 2,
+     layout: [sequential, parallel, parallel with copies], cycles: 0, size: 64, burst: 32}
+  - {shape: row, function: firewall, count: 2, layout: [sequential, parallel, parallel with copies, run-to-completion],
+     size: 64, burst: [32, 1]}
+  # What sharing a buffer saves, and copying only headers.
+  - {shape: row, function: monitor, count: 2, layout: [parallel, parallel with copies, parallel with whole copies],
+     cycles: 0, size: 1518, burst: 32}
   # Figures 11 and 12.
   - {shape: row, function: firewall, count: [3, 4, 5], layout: [sequential, parallel, parallel with copies], cycles: 300,
      size: 64, burst: 32}
   - {shape: [1-1-1-1, "4", 1-3, 2-2, 1-2-1, two-chains], function: firewall, count: 4,
      layout: [parallel, parallel with copies], cycles: 300, size: 64, burst: 32}
+  # The same graphs on two cores, which checks the model's widths and stages where there are no four.
+  - {shape: [1-1-1-1, "4", 1-3, 2-2, 1-2-1, two-chains], function: firewall, count: 2, layout: parallel, cycles: 300,
+     size: 64, burst: 32}
   # Figure 13.
   - {shape: [north-south, west-east], function: firewall, count: 4, layout: [sequential, parallel], cycles: 0,
      size: mixed, burst: 32}
@@ -46,10 +60,10 @@ cases:
      size: 64, burst: 32}
 
 exclude:
-  - {function: forwarder, size: mixed}
   - {layout: parallel with copies, burst: 1}
 
 repeats: 3
+awake: true
 
 prepare:
   - run: [python, chains/nfp.py, prepare, "${prepared}"]
@@ -74,7 +88,7 @@ finally:
 
 notes:
   - Latency is at half of each case's own capacity. The model is checked only on as many cores as this run had.
-  - The model charges nothing for a wider stage, or for merging the changes of two writers.
+  - Run to completion, each core gets whole bursts, as if each burst were of one flow.
 
 figures:
   - {name: figure-7a, kind: line, metric: latency_p50_us, x: count, series: size,
@@ -83,11 +97,11 @@ figures:
   - {name: figure-7b, kind: line, metric: mpps, x: count, series: size, where: *figure7}
   - {name: figure-8a, kind: bars, metric: latency_p50_us, x: function, series: layout, log_y: true, width: acm-wide,
      title: "Figure 8: two of each function.",
-     where: &figure8 {count: 2, layout: [sequential, parallel, parallel with copies], cycles: 0, size: 64, burst: 32}}
+     where: &figure8 {shape: row, count: 2, layout: [sequential, parallel, parallel with copies], cycles: 0, size: 64, burst: 32}}
   - {name: figure-8b, kind: bars, metric: mpps, x: function, series: layout, log_y: true, width: acm-wide, where: *figure8}
   - {name: figure-9a, kind: line, metric: latency_p50_us, x: cycles, series: layout,
      title: "Figure 9: two firewalls that spin for each packet, in bursts of 32.",
-     where: &figure9 {function: firewall, count: 2, burst: 32}}
+     where: &figure9 {shape: row, function: firewall, count: 2, burst: 32}}
   - {name: figure-9b, kind: line, metric: mpps, x: cycles, series: layout, log_y: true, where: *figure9}
   - {name: figure-11a, kind: line, metric: latency_p50_us, x: count, series: layout,
      title: "Figure 11: firewalls of 300 cycles, by how many there are.",
@@ -95,8 +109,14 @@ figures:
   - {name: figure-11b, kind: line, metric: mpps, x: count, series: layout, where: *figure11}
   - {name: figure-12a, kind: bars, metric: latency_p50_us, x: shape, series: layout, width: acm-wide,
      title: "Figure 12: four firewalls of 300 cycles, by the widths of the graph's stages.",
-     where: &figure12 {shape: [1-1-1-1, "4", 1-3, 2-2, 1-2-1, two-chains]}}
+     where: &figure12 {shape: [1-1-1-1, "4", 1-3, 2-2, 1-2-1, two-chains], count: 4}}
   - {name: figure-12b, kind: bars, metric: mpps, x: shape, series: layout, width: acm-wide, where: *figure12}
+  - {name: figure-12-on-two-cores, kind: bars, metric: latency_p50_us, x: shape, width: acm-wide,
+     title: The graphs of figure 12 on two cores.,
+     where: {shape: [1-1-1-1, "4", 1-3, 2-2, 1-2-1, two-chains], count: 2}}
+  - {name: copies, kind: bars, metric: mpps, x: layout, width: acm-wide,
+     title: "Two monitors and 1,518-byte frames: one shared buffer, a copy of the headers, and a copy of all.",
+     where: {function: monitor, size: 1518}}
   - {name: figure-13a, kind: bars, metric: latency_p50_us, x: shape, series: layout,
      title: "Figure 13: VPN, (Monitor | Firewall), LB from north to south; (IDS | Monitor | LB) from west to east.",
      where: &figure13 {shape: [north-south, west-east]}}
@@ -113,7 +133,7 @@ figures:
     x: cycles
     series: layout
     panels: burst
-    where: {function: firewall, count: 2, layout: [sequential, parallel, run-to-completion], burst: [32, 1]}
+    where: {shape: row, function: firewall, count: 2, layout: [sequential, parallel, run-to-completion], burst: [32, 1]}
     relative_to: {layout: run-to-completion}
     log_y: true
     width: acm-wide
@@ -134,8 +154,10 @@ quick:
   repeats: 1
   cases:
     - *empty
-    - *pairs
-    - {shape: row, function: firewall, count: [0, 1], layout: sequential, cycles: 0, size: 64, burst: 32}
-    - {shape: row, function: firewall, count: 2, cycles: [0, 3000], size: 64, burst: 32}
+    - *probes
+    - *parts
+    - {shape: row, function: firewall, count: 1, layout: sequential, cycles: 0, size: 64, burst: 32}
+    - {shape: row, function: firewall, count: 2, layout: [sequential, parallel, run-to-completion], cycles: [0, 3000],
+       size: 64, burst: 32}
     - {shape: row, function: firewall, count: [2, 4], layout: [sequential, parallel], cycles: 300, size: 64, burst: 32}
     - {shape: [1-3, 2-2], function: firewall, count: 4, layout: parallel, cycles: 300, size: 64, burst: 32}

@@ -14,7 +14,7 @@ static void mark(struct anatomy *anatomy, enum part part, uint8_t *header, uint3
     anatomy->parts[part] = (struct span){header + from, to - from, fields};
 }
 
-static void mark_ip4(struct anatomy *anatomy, uint8_t *ip, uint32_t transport)
+INLINE void mark_ip4(struct anatomy *anatomy, uint8_t *ip, uint32_t transport)
 {
     mark(anatomy, PART_IP_START, ip, 0, 2, FIELD_IP_OTHER);
     mark(anatomy, PART_IP_LENGTH, ip, 2, 4, FIELD_LENGTH);
@@ -27,7 +27,7 @@ static void mark_ip4(struct anatomy *anatomy, uint8_t *ip, uint32_t transport)
     mark(anatomy, PART_IP_OPTIONS, ip, 20, transport, FIELD_IP_OTHER);
 }
 
-static void mark_ip6(struct anatomy *anatomy, uint8_t *ip, uint32_t transport)
+INLINE void mark_ip6(struct anatomy *anatomy, uint8_t *ip, uint32_t transport)
 {
     mark(anatomy, PART_IP_START, ip, 0, 4, FIELD_IP_OTHER);
     mark(anatomy, PART_IP_LENGTH, ip, 4, 6, FIELD_LENGTH);
@@ -83,8 +83,15 @@ void anatomy_parse(struct anatomy *anatomy, const struct packet *p)
     struct flow_key key;
     ptrdiff_t available = packet_left(p, p->network);
     struct flow_layout layout = {.kind = FLOW_MALFORMED};
-    if (available > 0)
+    struct flow_words words;
+    if (likely(flow_words_parse(p->network, available, &words))) {
+        uint32_t length = be16(load16(p->network + 2));
+        layout = (struct flow_layout){FLOW_PORTS, FLOW_PLAIN_TRANSPORT, MIN(length, available)};
+        key.version = 4;
+        key.protocol = words.rest >> 32;
+    } else if (available > 0) {
         layout = flow_key_parse(p->network, available, &key);
+    }
     *anatomy = (struct anatomy){0};
     if (layout.kind == FLOW_MALFORMED) {
         uint32_t link = available > 0 ? MAX(p->network - p->data, 0) : MIN(p->length, ETHERNET_BYTES);
@@ -95,12 +102,25 @@ void anatomy_parse(struct anatomy *anatomy, const struct packet *p)
     anatomy->network = p->network;
     anatomy->protocol = key.protocol;
     mark(anatomy, PART_LINK, p->data, 0, MAX(p->network - p->data, 0), FIELD_ETHER);
-    (key.version == 4 ? mark_ip4 : mark_ip6)(anatomy, p->network, layout.transport);
+    if (key.version == 4)
+        mark_ip4(anatomy, p->network, layout.transport);
+    else
+        mark_ip6(anatomy, p->network, layout.transport);
     uint8_t *transport = p->network + layout.transport;
     uint32_t segment = layout.length - layout.transport;
     uint32_t header = mark_transport(anatomy, transport, segment, layout.kind);
     bool holds_headers = layout.kind == FLOW_ICMP_ERROR || layout.kind == FLOW_TRUNCATED;
     mark(anatomy, PART_PAYLOAD, transport, header, segment, holds_headers ? FIELD_SEGMENT : FIELD_PAYLOAD);
+}
+
+void anatomy_shift(struct anatomy *anatomy, const struct anatomy *parsed, ptrdiff_t distance)
+{
+    for (enum part part = 0; part < PARTS; part++) {
+        anatomy->parts[part] = parsed->parts[part];
+        anatomy->parts[part].bytes = (uint8_t *)((uintptr_t)parsed->parts[part].bytes + distance);
+    }
+    anatomy->network = parsed->network ? parsed->network + distance : NULL;
+    anatomy->protocol = parsed->protocol;
 }
 
 uint8_t *anatomy_headers_end(const struct packet *p)

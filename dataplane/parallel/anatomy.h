@@ -39,6 +39,9 @@ struct anatomy {
 /* It reads only headers. */
 void anatomy_parse(struct anatomy *anatomy, const struct packet *p);
 
+/* For a version whose headers lie as they do in the one that was parsed, `distance` bytes further on in memory. */
+void anatomy_shift(struct anatomy *anatomy, const struct anatomy *parsed, ptrdiff_t distance);
+
 /* Where the headers of TCP or UDP end. For any other packet that is its end, since it may quote headers. */
 uint8_t *anatomy_headers_end(const struct packet *p);
 

@@ -2,9 +2,16 @@
 #include "net/checksum.h"
 #include "parallel/anatomy.h"
 
-static bool same(struct span a, struct span b)
+/* Most fields are too short to repay a call. */
+INLINE bool same(struct span a, struct span b)
 {
-    return a.length == b.length && (!a.length || memcmp(a.bytes, b.bytes, a.length) == 0);
+    if (a.length != b.length)
+        return false;
+    if (a.length == 2)
+        return load16(a.bytes) == load16(b.bytes);
+    if (a.length == 4)
+        return load32(a.bytes) == load32(b.bytes);
+    return !a.length || (*a.bytes == *b.bytes && (a.length == 1 || memcmp(a.bytes, b.bytes, a.length) == 0));
 }
 
 /* ParaBox's merge: the XOR of each version with the original is what it changed. */
@@ -51,7 +58,7 @@ static bool carry(enum part part, struct span merged, struct span other, struct 
     return true;
 }
 
-static uint16_t sum_of(const struct anatomy *anatomy, struct span span)
+INLINE uint16_t sum_of(const struct anatomy *anatomy, struct span span)
 {
     uint16_t sum = checksum_fold(checksum_add(0, span.bytes, span.length));
     return anatomy->network && (span.bytes - anatomy->network) % 2 ? __builtin_bswap16(sum) : sum;

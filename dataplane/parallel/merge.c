@@ -28,6 +28,18 @@ static void parse(struct anatomy *anatomy, const struct version *version)
     anatomy_parse(anatomy, &p);
 }
 
+/* Changes to addresses, ports and TTL move no header, so one parse serves every version. */
+INLINE void parse_like(struct anatomy *anatomy, const struct branch *branch, const struct version *version,
+                       const struct anatomy *parsed, const struct version *original)
+{
+    const unsigned harmless = FIELD_ETHER | FIELD_TUPLE | FIELD_TTL | FIELD_ANNOTATIONS;
+    if (branch->profile.writes & (~harmless | FIELD_PROTOCOL) || is_resized(version, original) ||
+        version->annotations.network != original->annotations.network)
+        parse(anatomy, version);
+    else
+        anatomy_shift(anatomy, parsed, version->buffer - original->buffer);
+}
+
 /* Whether `other` holds what a version of the same bounds does, as far as it was copied. */
 static bool agrees(const struct version *other, const struct version *version)
 {
@@ -55,12 +67,12 @@ static bool modify(const struct branch *later, const struct branch *earlier, con
         base->annotations.network = marks.network;
         base->annotations.transport = marks.transport;
     }
-    if (agrees(other, original) || agrees(other, base))
+    if (!(earlier->profile.writes & ~FIELD_ANNOTATIONS) || agrees(other, original) || agrees(other, base))
         return true;
     struct anatomy merged, changed, unchanged;
-    parse(&merged, base);
-    parse(&changed, other);
     parse(&unchanged, original);
+    parse_like(&merged, later, base, &unchanged, original);
+    parse_like(&changed, earlier, other, &unchanged, original);
     unsigned fields = earlier->profile.writes & ~(is_resized(base, original) ? later->profile.writes : 0);
     return !anatomy_combine(&merged, &changed, &unchanged, fields);
 }

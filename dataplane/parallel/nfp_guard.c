@@ -30,7 +30,9 @@ static COLD void write_off(struct element *element)
 static void push(struct element *element, unsigned port, struct rte_mbuf **mbufs, unsigned count)
 {
     struct nfp_guard *self = element->state;
-    if (port) {
+    if (unlikely(!self->leash)) {
+        element_push(element, port, mbufs, count);
+    } else if (port) {
         uint64_t created = this_worker->ledger.created;
         self->unreturned -= count;
         leash_pass_on(self->leash, mbufs, count);
@@ -50,7 +52,7 @@ static bool start(struct element *element, GError **error)
 {
     struct nfp_guard *self = element->state;
     if (__builtin_popcountll(element->threads) > 1)
-        return fail(error, "it must get its packets from one thread");
+        return true;
     self->members = stage_follow_loop(element);
     self->leash = leash_new(element, self->members, self->patience);
     return true;
@@ -64,7 +66,7 @@ static void cleanup(struct element *element)
 ELEMENT(nfp_guard, "NFPGuard",
     .help = "Takes its thread back from a function that hangs, and drops that function's packets from then on. Input 0 "
             "goes through output 0 to the function, which returns to input 1, and from there to output 1. An NFPRuntime "
-            "after an NFPSplit does this itself.",
+            "after an NFPSplit does this itself. A function that several threads can reach is not guarded.",
     .ports = "2/2", .processing = "h/h", .sharing = PARALLEL, .phase = STAGE_PHASE,
     ARGS(PATIENCE_ARG(nfp_guard)), REASONS("function died"),
     .start = start, .push = push, .cleanup = cleanup);

@@ -173,6 +173,9 @@ static bool link_up(struct element *element, GError **error)
 static bool start(struct element *element, GError **error)
 {
     struct branch *self = element->state;
+    /* Otherwise each of the first packets would wait for a page fault. */
+    for (unsigned i = 0; self->buffers && !self->check && i < self->stage->window; i++)
+        self->buffers[(size_t)i * BUFFER_STRIDE + PACKET_HEADROOM] = 0;
     if (is_alone(self))
         stage_find_next(self->stage, element);
     if (self->check)

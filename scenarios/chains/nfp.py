@@ -8,21 +8,22 @@ import itertools
 import statistics
 import sys
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from weir.chain import click, policy
+from weir.chain import click, policy, probes
 from weir.chain.functions import Catalogue
 from weir.chain.graph import compile_policy
 from weir.chain.layout import Kind, Layout, Options, lay_out
-from weir.chain.model import BATCH, Costs, Observation, predict
+from weir.chain.model import BATCH, Costs, Overhead, predict
+from weir.chain.probes import PROBES
 
 CATALOGUE = Catalogue()
-FUNCTIONS = {
+FUNCTIONS = probes.FUNCTIONS | {
     "forwarder": "RadixIPLookup(FILE $ROUTES)",
     "firewall": "IPFilter(file $FIREWALL) -> SpendCycles($CYCLES)",
     "monitor": "Monitor",
-    "lb": "LB",
     "ids": "IDS($SIGNATURES, QUIET true)",
     # Without encryption, so that the generator knows its packets again.
     "vpn": "VPNEncap(192.0.2.1, 192.0.2.2, 256, EPHEMERAL true, PROTOCOL ah)",
@@ -37,11 +38,12 @@ SHAPES = {
     "two-chains": "Sequence(f1, f2) Sequence(f3, f4)",
 }
 REAL_CHAINS = {"north-south": ["vpn", "monitor", "firewall", "lb"], "west-east": ["ids", "monitor", "lb"]}
-LAYOUTS: dict[str, tuple[Kind, bool]] = {
-    "run-to-completion": ("run-to-completion", True),
-    "sequential": ("pipeline", True),
-    "parallel": ("parallel", True),
-    "parallel with copies": ("parallel", False),
+LAYOUTS: dict[str, tuple[Kind, Options]] = {
+    "run-to-completion": ("run-to-completion", Options()),
+    "sequential": ("pipeline", Options()),
+    "parallel": ("parallel", Options()),
+    "parallel with copies": ("parallel", Options(reuse=False)),
+    "parallel with whole copies": ("parallel", Options(reuse=False, header_only=False)),
 }
 REFERENCE = {"shape": "row", "function": "firewall", "count": 2, "cycles": 0, "size": 64}
 HEADER_BYTES = 54
@@ -52,18 +54,21 @@ def members(shape: str, function: str, count: int) -> dict[str, str]:
     """Each function's name in the policy, and which it is."""
     if shape in REAL_CHAINS:
         return {name: name for name in REAL_CHAINS[shape]}
-    return {f"f{number + 1}": function for number in range(count)}
+    return {f"f{number + 1}": function for number in range(4 if shape in SHAPES else count)}
 
 
 def layout_of(shape: str, function: str, count: int, layout: str) -> Layout:
-    names, (kind, reuse) = members(shape, function, count), LAYOUTS[layout]
+    """`count` is the number of cores, and in a row also that of the functions."""
+    if shape == "probe":
+        return probes.probe_layout(function, CATALOGUE)
+    names, (kind, options) = members(shape, function, count), LAYOUTS[layout]
     rules = SHAPES.get(shape) or " -> ".join(names)
     # The paper runs two of a kind side by side whether or not they depend on each other, which takes a Priority rule.
     if kind == "parallel" and shape == "row" and count > 1 and function in ("forwarder", "lb", "vpn"):
         rules = f"Priority({' < '.join(names)})"
     text = "\n".join([*(f"{name} :: {FUNCTIONS[each]}" for name, each in names.items()), rules or "Null"])
     [graph] = compile_policy(policy.parse(text, CATALOGUE))
-    return lay_out(graph, kind, Options(cores=max(len(names), 1), reuse=reuse))
+    return lay_out(graph, kind, replace(options, cores=max(count if shape in SHAPES else len(names), 1)))
 
 
 class Measured:
@@ -89,44 +94,39 @@ class Measured:
         """Cycles for each packet. Raises KeyError if the case was not measured."""
         return float(self.hz / self.values[self._key({"burst": BATCH} | case)]["capacity", "mpps"] / 1e6)
 
-    def observation(self, **changes: Any) -> Observation:
-        cases = [REFERENCE | changes | {"burst": burst} for burst in ("lone packet", BATCH)]
-        single, batch = (self.values[self._key(case)]["latency", "latency_p50_us"] * self.hz / 1e6 for case in cases)
-        return Observation(self.busy(**cases[1]), single, batch)
+    def observation(self, case: dict[str, Any]) -> Overhead:
+        cases = [REFERENCE | case | {"burst": burst} for burst in ("lone packet", BATCH)]
+        single, batch = (self.values[self._key(each)]["latency", "latency_p50_us"] * self.hz / 1e6 for each in cases)
+        return Overhead(busy=self.busy(**cases[1]), single=single, batch=batch)
 
     def costs(self, case: Any) -> Costs:
-        """From runs of one function or none, and of two firewalls that do not spin."""
-        alone = REFERENCE | {"count": 1, "layout": "sequential"}
-        seen = {
-            "io": self.observation(count=0, layout="sequential"),
-            "hop": self.observation(layout="sequential"),
-            "fork": self.observation(layout="parallel"),
-            "copying_fork": self.observation(layout="parallel with copies"),
-        }
+        """From runs of one function or none, and of the probes."""
+        alone = {"count": 1, "layout": "sequential"}
+        io = self.observation(alone | {"count": 0})
+        seen = {name: self.observation({"shape": "probe", "function": name, "layout": "parallel"}) for name in PROBES}
+        each = {name: self.observation(alone | {"function": name}) for name in probes.FUNCTIONS}
+        fitted = probes.fit(self.hz, io, seen, each)
 
-        def cost(function: str, size: Any) -> float:
-            sized = alone | {"size": size}
-            return max(self.busy(**sized | {"function": function}) - self.busy(**sized | {"count": 0}), 0)
-
+        sized = REFERENCE | alone | {"size": case["size"]}
+        empty = self.busy(**sized | {"count": 0})
         functions = {
-            name: cost(each, case["size"]) + (case["cycles"] if each == "firewall" else 0)
-            for name, each in members(case["shape"], case["function"], case["count"]).items()
+            name: max(self.busy(**sized | {"function": function}) - empty, 0)
+            + case["cycles"] * (function == "firewall")
+            for name, function in members(case["shape"], case["function"], case["count"]).items()
         }
-        fitted = Costs.fit(self.hz, seen, cost("firewall", 64), functions or {"Null": 0})
         # Making and freeing a longer frame costs more, on the thread that does it.
-        extra = max(self.busy(**alone | {"count": 0, "size": case["size"]}) - seen["io"].busy, 0)
-        fitted.io.busy, fitted.io.batch = fitted.io.busy + extra, fitted.io.batch + extra * BATCH
+        longer = Overhead(busy=(extra := max(empty - io.busy, 0)), single=extra, batch=extra * BATCH)
+        changes = {"functions": functions or {"Null": 0}, "calls": dict.fromkeys(functions, fitted.calls["filter"])}
         if case["function"] == "forwarder":  # a hand-over of long frames costs more, and these were measured with them
             pair = case | {"count": 2, "layout": "sequential"}
-            each, latency = functions["f1"], self.values[self._key(pair)]["latency", "latency_p50_us"] * self.hz / 1e6
-            fitted.hop.busy, fitted.hop.batch = self.busy(**pair) - each, latency - fitted.io.batch - 2 * each * BATCH
-        return fitted
+            latency = self.values[self._key(pair)]["latency", "latency_p50_us"] * self.hz / 1e6
+            batch = latency - io.batch - longer.batch - 2 * functions["f1"] * BATCH
+            changes["hop"] = Overhead(busy=self.busy(**pair) - functions["f1"], single=fitted.hop.single, batch=batch)
+        return fitted.model_copy(update=changes | {"io": io.plus(longer)})
 
 
 def is_fitted(case: Any) -> bool:
-    return bool(
-        case | REFERENCE == case or (case["function"], case["count"], case["layout"]) == ("forwarder", 2, "sequential")
-    )
+    return bool((case["function"], case["count"], case["layout"]) == ("forwarder", 2, "sequential"))
 
 
 def add_model(folder: Path) -> None:
@@ -137,7 +137,7 @@ def add_model(folder: Path) -> None:
     if any(outcome.status == "modelled" for outcome in run.folder.outcomes()):
         kept = [outcome for outcome in run.folder.outcomes() if outcome.status != "modelled"]
         (folder / "outcomes.jsonl").write_text("".join(outcome.model_dump_json() + "\n" for outcome in kept))
-    for case in (case for case in run.manifest.cases if case["burst"] in (1, BATCH)):
+    for case in (case for case in run.manifest.cases if case["burst"] in (1, BATCH) and case["shape"] != "probe"):
         try:
             costs = measured.costs(case)
         except KeyError:  # the run lacks a case that this one's costs come from
@@ -173,8 +173,9 @@ def write_tables(folder: Path) -> None:
 def prepare(folder: Path) -> None:
     write_tables(folder)
     rows = [("row", function, count) for function in FUNCTIONS for count in range(6)]
-    shaped = [(shape, "firewall", 4) for shape in [*SHAPES, *REAL_CHAINS]]
-    for (shape, function, count), layout in itertools.product(rows + shaped, LAYOUTS):
+    shaped = [(shape, "firewall", count) for shape in [*SHAPES, *REAL_CHAINS] for count in (2, 4)]
+    probing = [(("probe", name, 2), "parallel") for name in PROBES]
+    for (shape, function, count), layout in [*itertools.product(rows + shaped, LAYOUTS), *probing]:
         text = click.configuration([layout_of(shape, function, count, layout)])
         (folder / f"{shape} {function} {count} {layout}.click").write_text(text)
 

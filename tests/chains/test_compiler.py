@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from weir.chain import branches, model, policy
 from weir.chain.layout import Options, lay_out
+from weir.chain.measure import read_costs
 from weir.chain.picture import picture
 from weir.chain.profile import obstacle
 from weir.chain.survey import OWN, survey
@@ -211,6 +212,35 @@ def test_prediction_adds_up():
     known = costs(Monitor=3000, Firewall=1000)
     assert model.predict(layout, known, 1e5)[1:] == pytest.approx((3000 / 3060, (700 + 3000 + 32 * 3000) / 3000))
     assert model.predict(layout, known, 1e6).latency_us == math.inf
+
+
+def test_wider_stages_and_further_writers_cost_more():
+    more = {
+        "branch": model.Overhead(busy=10, single=0, batch=300),
+        "writer": model.Overhead(busy=90, single=0, batch=6000),
+    }
+    known = costs(Monitor=0, IDS=0, Firewall=0, NAT=0, LB=0).model_copy(update=more)
+    wide, writers = (layouts(text)[0] for text in ("Monitor -> IDS -> Firewall", "Priority(NAT > LB)"))
+    assert model.predict(wide, known, 1e5)[1:] == pytest.approx((3000 / 70, 4000 / 3000))
+    assert model.predict(writers, known, 1e5)[1:] == pytest.approx((3000 / 150, 9700 / 3000))
+
+
+def test_a_burst_of_many_flows_is_shared_among_the_cores():
+    ranking = model.rank(
+        graphs("Monitor -> Firewall")[0], Options(2), costs(Monitor=300, Firewall=300), 1e5, spread=True
+    )
+    assert ranking[0].layout.kind == "run-to-completion"
+
+
+def test_stored_costs(tmp_path):
+    """Format 1 has only these keys."""
+    keys = {"hz", "io", "hop", "fork", "copying_fork", "functions"}
+    text = json.dumps({"format": 1} | costs(fw=70).model_dump(include=keys))
+    (path := tmp_path / "costs.json").write_text(text)
+    assert read_costs(path, ["Firewall"]).functions == {"Firewall": 70}
+    path.write_text(text.replace("70.0", "Infinity"))
+    with pytest.raises(BadInput, match=r"functions\.fw: .* finite"):
+        read_costs(path, ["Firewall"])
 
 
 def test_pipeline_is_cut_by_cost():

@@ -5,52 +5,67 @@ import itertools
 import json
 import os
 import statistics
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from weir.chain import click, policy
+from weir.chain import click, probes
 from weir.chain.branches import unjoined
 from weir.chain.dataplane import Dataplane
-from weir.chain.functions import Catalogue, Function
-from weir.chain.graph import Graph, compile_policy
-from weir.chain.layout import Kind, Layout, Options, lay_out
-from weir.chain.model import BATCH, Costs, Observation
+from weir.chain.functions import Catalogue, Function, key
+from weir.chain.graph import Graph
+from weir.chain.layout import Layout, Options, lay_out
+from weir.chain.model import BATCH, HEADROOM, Costs, Overhead
+from weir.model.awake import awake
 from weir.model.errors import BadInput, TestbedError
 
-_PAIR = "A :: IPFilter(deny dst tcp port 23, allow all)\nB :: IPFilter(deny dst tcp port 23, allow all)\nA -> B"
-_LIGHT_PPS = 200_000
-_FLOODS = 3
+_LIGHT_PPS = 100_000
+_TRIALS = 3
+_STARTS = 3
+_PAUSE = 0.002
+"""Seconds between trials, in which the packets under way come out."""
+
+
+class Load(NamedTuple):
+    pps: float | None = None
+    """Without it, a flood."""
+    burst: int = BATCH
+    spread: bool = False
+    """Whether a burst is shared among the port's queues. Otherwise each gets whole bursts."""
 
 
 class Bench:
-    def __init__(self, dataplane: Dataplane, size: int = 64, seconds: float = 0.05) -> None:
+    def __init__(self, dataplane: Dataplane, size: int = 64, seconds: float = 0.01) -> None:
         self.dataplane, self.size, self.seconds = dataplane, size, seconds
 
-    def capacity(self, layout: Layout) -> float:
-        """Packets a second. Those that a function drops count, since it has dealt with them."""
-        reports = self._trials(layout, "TRACK false", "", _FLOODS)
-        return float(statistics.median(report["offered"] / report["duration_ns"] * 1e9 for report in reports))
-
-    def latency(self, layout: Layout, pps: float, burst: int) -> float:
-        """The median, in seconds."""
-        [report] = self._trials(layout, f"PACING burst, BURST {burst}", f", RATE {pps:f}, LATENCY true", 1)
-        if not report["latency_ns"]:
-            raise TestbedError("no packet came through the graph")
-        counts = list(itertools.accumulate(count for _, count in report["latency_ns"]))
-        return float(report["latency_ns"][bisect.bisect_left(counts, counts[-1] / 2)][0] / 1e9)
-
-    def _trials(self, layout: Layout, traffic: str, load: str, count: int) -> list[dict[str, Any]]:
-        """The first is a warm-up, and is left out."""
+    def run(self, layout: Layout, *loads: Load) -> list[float]:
+        """In one start: for a flood the packets a second, and for any other load the median latency in seconds."""
         queues = layout.cores if layout.kind == "run-to-completion" else 1
-        generator = f"g :: TrafficGenerator(SIZE {self.size}, QUEUES {queues}, ACTIVE false, {traffic})"
-        config = click.configuration([layout], f"{generator} -> MarkIPHeader(14)", "TrafficSink(g)")
-        trial = f'writeq g.begin "DURATION {self.seconds}{load}"'
-        steps = [trial, f"wait {self.seconds + 0.01}", "print $(g.report)"] * (count + 1)
-        output = self.dataplane.run(*click.flags([layout]), config=f"{config}DriverManager({', '.join(steps)}, stop)")
-        return [json.loads(line) for line in output.splitlines()[1:]]
+        # A flood fills the functions' tables and touches the buffers, which the first trial would otherwise pay for.
+        everything = [Load(), *loads]
+        parts, steps = [], []
+        for n, (pps, burst, spread) in enumerate(everything):
+            traffic = f"PACING burst, BURST {-(-burst // queues) if spread else burst}" if pps else "TRACK false"
+            generator = f"TrafficGenerator(SIZE {self.size}, QUEUES {queues}, ACTIVE false, {traffic})"
+            parts.append(f"g@{n} :: {generator} -> g@in; g@out [{n}] -> TrafficSink(g@{n});")
+            if queues == 1:  # the layouts take packets to come from thread 0
+                parts.append(f"StaticThreadSched(g@{n} 0);")
+            trial = f"DURATION {self.seconds}" + (f", RATE {pps:f}, LATENCY true" if pps else "")
+            once = [f'writeq g@{n}.begin "{trial}"', f"wait {self.seconds + _PAUSE}", f"print $(g@{n}.report)"]
+            steps += [f"write g@out.switch {n}", *once * _TRIALS]
+        config = click.configuration([layout], "g@in :: MarkIPHeader(14)", "g@out :: Switch")
+        config += f"{''.join(parts)} DriverManager({', '.join(steps)}, stop)"
+        reports = map(json.loads, self.dataplane.run(*click.flags([layout]), config=config).splitlines())
+        return [statistics.median(_result(next(reports), load) for _ in range(_TRIALS)) for load in everything][1:]
+
+
+def _result(report: dict[str, Any], load: Load) -> float:
+    if not load.pps:  # packets that a function drops count, since it has dealt with them
+        return float(report["offered"] / max(report["duration_ns"], 1) * 1e9)
+    counts = list(itertools.accumulate(count for _, count in report["latency_ns"]))
+    return float(report["latency_ns"][bisect.bisect_left(counts, counts[-1] / 2)][0] / 1e9) if counts else 0
 
 
 def alone(function: Function | None) -> Layout:
@@ -60,32 +75,37 @@ def alone(function: Function | None) -> Layout:
     return lay_out(graph, "run-to-completion", Options())
 
 
+def observe(bench: Bench, hz: float, layouts: Mapping[str, Layout], starts: int) -> dict[str, Overhead]:
+    """The starts take turns, so that a change of the machine meets all layouts alike."""
+    loads = [Load(), Load(_LIGHT_PPS, 1), Load(_LIGHT_PPS, BATCH)]
+    rounds = [[bench.run(layout, *loads) for layout in layouts.values()] for _ in range(starts)]
+    seen = {}
+    for name, results in zip(layouts, zip(*rounds, strict=True), strict=True):
+        pps, single, batch = map(statistics.median, zip(*results, strict=True))
+        if not pps:
+            raise TestbedError(f"{name} took no packet in {bench.seconds} s; measuring needs two idle cores")
+        # The latency of a function that cannot carry even that load is its queue's.
+        light = pps * HEADROOM > _LIGHT_PPS
+        seen[name] = Overhead(busy=hz / pps, single=hz * single * light, batch=hz * batch * light)
+    return seen
+
+
 def measure(functions: Iterable[Function], catalogue: Catalogue, size: int = 64) -> Costs:
     if len(os.sched_getaffinity(0)) < 2:
         raise TestbedError("measuring a hand-over between cores needs two of them")
     bench = Bench(catalogue.dataplane, size)
     hz = float(json.loads(catalogue.dataplane.run("-q", "-h", "stats", config="Idle"))["tsc_hz"])
-    [pair] = compile_policy(policy.parse(_PAIR, catalogue))
-
-    def observe(layout: Layout) -> Observation:
-        single, batch = (hz * bench.latency(layout, _LIGHT_PPS, burst) for burst in (1, BATCH))
-        return Observation(hz / bench.capacity(layout), single, batch)
-
-    shapes: dict[str, tuple[Kind, bool]] = {
-        "hop": ("pipeline", True),
-        "fork": ("parallel", True),
-        "copying_fork": ("parallel", False),
-    }
-    seen = {name: observe(lay_out(pair, kind, Options(reuse=reuse))) for name, (kind, reuse) in shapes.items()}
-    seen["io"] = observe(alone(None))
-
-    def cost(function: Function) -> float:
-        return max(hz / bench.capacity(alone(function)) - seen["io"].busy, 0)
-
-    return Costs.fit(hz, seen, cost(pair.functions["A"]), {function.name: cost(function) for function in functions})
+    # The mark keeps them apart from the probes' functions.
+    wanted = {f"@{function.name}": function for function in functions}
+    everyone = wanted | {name: catalogue.declared(name, text) for name, text in probes.FUNCTIONS.items()}
+    with awake():
+        each = observe(bench, hz, {name: alone(function) for name, function in everyone.items()}, 1)
+        layouts = {name: probes.probe_layout(name, catalogue) for name in probes.PROBES}
+        seen = observe(bench, hz, layouts | {"io": alone(None)}, _STARTS)
+    return probes.fit(hz, seen["io"], seen, each).renamed({function.name: name for name, function in wanted.items()})
 
 
-def read_costs(path: Path, names: Iterable[str]) -> Costs:
+def read_costs(path: Path, names: Collection[str]) -> Costs:
     try:
         costs = Costs.model_validate_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
     except OSError as error:
@@ -93,6 +113,7 @@ def read_costs(path: Path, names: Iterable[str]) -> Costs:
     except ValidationError as error:
         first = error.errors()[0]
         raise BadInput(f"{path}: {'.'.join(map(str, first['loc'])) or 'costs'}: {first['msg']}") from None
-    if missing := [name for name in names if name not in costs.functions]:
+    written = {key(name): name for name in costs.functions}
+    if missing := [name for name in names if key(name) not in written]:
         raise BadInput(f"{path} has no cost for {', '.join(missing)}; run `weir chain measure` on this policy")
-    return costs
+    return costs.renamed({name: written[key(name)] for name in names})

@@ -46,6 +46,9 @@ def compile_(
     ] = None,
     load: Annotated[str | None, typer.Option(metavar="RATE", help="For `auto`, as in 2Mpps. By default half.")] = None,
     burst: Annotated[int, typer.Option(min=1, help="For `auto`: packets that arrive together.")] = 32,
+    spread: Annotated[
+        bool, typer.Option("--spread", help="For `auto`: a burst holds many flows, so the port's queues share it.")
+    ] = False,
     costs: Annotated[
         Path | None, typer.Option(metavar="FILE", help="From `weir chain measure`. Without it, `auto` measures now.")
     ] = None,
@@ -81,7 +84,7 @@ def compile_(
     known = measure.read_costs(costs, functions) if costs else None
     if layout == "auto":
         known = known or measure.measure(functions.values(), catalogue, size)
-    rankings = [model.rank(graph, options, known, pps, burst) if known else [] for graph in graphs]
+    rankings = [model.rank(graph, options, known, pps, burst, spread) if known else [] for graph in graphs]
     layouts = [
         ranking[0].layout if layout == "auto" else lay_out(graph, layout, options, known.functions if known else None)
         for graph, ranking in zip(graphs, rankings, strict=True)

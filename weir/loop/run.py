@@ -104,6 +104,8 @@ class _Run:
             self.progress.step("checking the links")
             check_wiring(lab, {name: testbed.cabled_site(name) for name in hosts if lab.cables(name)})
         journal = self._open(manifest.describe(plan, jobs, testbed, preflight.versions, request.command()), jobs)
+        if plan.sweep.awake:
+            testbed.keep_awake(stack)
         self._run_blocks(plan, jobs, testbed, journal)
         for step in plan.sweep.finally_:
             values: dict[str, str | list[str]] = {"folder": str(self.path)}

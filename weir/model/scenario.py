@@ -73,6 +73,9 @@ class Sweep(Model):
     """For the order within blocks."""
     telemetry: Telemetry = Telemetry()
     """Collectors on every host."""
+    awake: bool = False
+    """Keeps the hosts' CPUs from sleeping between starts, so that a hypervisor does not move them. Telemetry then sees
+    no idle time."""
     finally_: list[Step] = Field([], alias="finally")
     """Commands to run after the last trial and before the report. `${run.folder}` is the run folder."""
     units: dict[str, Metric] = {}

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from weir import devices
 from weir.agent import Host, Port, Site
+from weir.model.awake import spinner
 from weir.model.errors import BadInput, suggestion
 from weir.model.inventory import End, Lab
 from weir.model.plan import Case
@@ -31,6 +32,14 @@ class Testbed:
         self.chosen = chosen or (lab.testbed if lab and lab.links else None)
         self.pools = {name: cores.usable_cpus(host, lab.nics(name) if lab else []) for name, host in hosts.items()}
         self._starts = itertools.count()
+
+    def keep_awake(self, stack: ExitStack) -> None:
+        """Until `stack` ends."""
+        for name, host in self.hosts.items():
+            for cpu in self.pools[name]:
+                process = host.start("awake", spinner(host.python, cpu, host.agent_pid))
+                host.started.remove(process)
+                stack.callback(process.stop)
 
     def kind(self, case: Case) -> str:
         return self.chosen or case.setup.testbed

@@ -1,0 +1,30 @@
+"""Keeps CPUs from sleeping. A hypervisor wakes a virtual CPU on any core, and the cost of reaching another core's cache
+differs severalfold with the place. CPUs that stay awake mostly stay where they are."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+_SPINNER = """
+import os
+os.sched_setaffinity(0, [{cpu}])
+os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+while os.path.exists("/proc/{owner}"):
+    os.sched_yield()
+"""
+
+
+def spinner(python: str, cpu: int, owner: int) -> list[str]:
+    """A command that gives way to everything else on the CPU, and ends at the latest with the process `owner`."""
+    return [python, "-ISc", _SPINNER.format(cpu=cpu, owner=owner)]
+
+
+@contextmanager
+def awake(count: int = 2) -> Iterator[None]:
+    """For the first CPUs that this process may use, which are those that weir-dp takes."""
+    with ExitStack() as stack:
+        for cpu in sorted(os.sched_getaffinity(0))[:count]:
+            stack.callback(stack.enter_context(subprocess.Popen(spinner(sys.executable, cpu, os.getpid()))).kill)
+        yield
