@@ -14,11 +14,11 @@ from dataclasses import replace
 from _docs import publish, table
 
 from weir.chain import model, policy
+from weir.chain.awake import awake
 from weir.chain.functions import Catalogue
 from weir.chain.graph import Graph, compile_policy
 from weir.chain.layout import KINDS, Layout, Options, lay_out
 from weir.chain.measure import Bench, Load, measure
-from weir.model.awake import awake
 
 CATALOGUE = Catalogue()
 BENCH = Bench(CATALOGUE.dataplane)

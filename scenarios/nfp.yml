@@ -5,10 +5,8 @@ description: |
 testbed: replay
 
 factors:
-  shape: [row, 1-1-1-1, "4", 1-3, 2-2, 1-2-1, two-chains, north-south, west-east, probe]
-  # Those after `vpn` serve the model: two small functions, and the probes of `weir chain measure`.
-  function: [forwarder, firewall, monitor, lb, ids, vpn,
-             filter, ttl, hop, fork, copying_fork, wide_fork, writing_fork, two_writers]
+  shape: [row, 1-1-1-1, "4", 1-3, 2-2, 1-2-1, two-chains, north-south, west-east, writing_fork, two_writers]
+  function: [forwarder, firewall, monitor, lb, ids, vpn]
   # Cores, and in a row also functions.
   count: {0: {cores: 1}, 1: {cores: 1}, 2: {cores: 2}, 3: {cores: 3}, 4: {cores: 4}, 5: {cores: 5}}
   layout: [sequential, parallel, parallel with copies, parallel with whole copies, run-to-completion]
@@ -27,9 +25,11 @@ factors:
 cases:
   # Costs for the model: no function, the probes, and each function alone.
   - &empty {shape: row, function: firewall, count: 0, layout: sequential, cycles: 0, size: 64, burst: [32, lone packet]}
-  - &probes {shape: probe, function: [hop, fork, copying_fork, wide_fork, writing_fork, two_writers], count: 2,
-             layout: parallel, cycles: 0, size: 64, burst: [32, lone packet]}
-  - &parts {shape: row, function: [filter, ttl, lb], count: 1, layout: sequential, cycles: 0, size: 64,
+  - &pairs {shape: row, function: firewall, count: 2, layout: [sequential, parallel, parallel with copies], cycles: 0,
+            size: 64, burst: [32, lone packet]}
+  - &probes {shape: ["4", writing_fork, two_writers], function: firewall, count: 2, layout: parallel, cycles: 0, size: 64,
+             burst: [32, lone packet]}
+  - &parts {shape: row, function: [firewall, lb], count: 1, layout: sequential, cycles: 0, size: 64,
             burst: [32, lone packet]}
   - {shape: row, function: firewall, count: 0, layout: sequential, cycles: 0, burst: 32}
   - {shape: row, function: [firewall, monitor, lb, ids, vpn], count: 1, layout: sequential, cycles: 0, size: [64, mixed],
@@ -37,8 +37,7 @@ cases:
   # Figure 7.
   - {shape: row, function: forwarder, count: [1, 2, 3, 4, 5], layout: sequential, cycles: 0, size: [64, 1518], burst: 32}
   # Figures 8 and 9.
-  - {shape: row, function: [forwarder, firewall, monitor, lb, ids, vpn], count: 2,
-     layout: [sequential, parallel, parallel with copies], cycles: 0, size: 64, burst: 32}
+  - {shape: row, count: 2, layout: [sequential, parallel, parallel with copies], cycles: 0, size: 64, burst: 32}
   - {shape: row, function: firewall, count: 2, layout: [sequential, parallel, parallel with copies, run-to-completion],
      size: 64, burst: [32, 1]}
   # What sharing a buffer saves, and copying only headers.
@@ -113,7 +112,7 @@ figures:
   - {name: figure-12b, kind: bars, metric: mpps, x: shape, series: layout, width: acm-wide, where: *figure12}
   - {name: figure-12-on-two-cores, kind: bars, metric: latency_p50_us, x: shape, width: acm-wide,
      title: The graphs of figure 12 on two cores.,
-     where: {shape: [1-1-1-1, "4", 1-3, 2-2, 1-2-1, two-chains], count: 2}}
+     where: {shape: [1-1-1-1, "4", 1-3, 2-2, 1-2-1, two-chains], count: 2, cycles: 300}}
   - {name: copies, kind: bars, metric: mpps, x: layout, width: acm-wide,
      title: "Two monitors and 1,518-byte frames: one shared buffer, a copy of the headers, and a copy of all.",
      where: {function: monitor, size: 1518}}
@@ -154,9 +153,9 @@ quick:
   repeats: 1
   cases:
     - *empty
+    - *pairs
     - *probes
     - *parts
-    - {shape: row, function: firewall, count: 1, layout: sequential, cycles: 0, size: 64, burst: 32}
     - {shape: row, function: firewall, count: 2, layout: [sequential, parallel, run-to-completion], cycles: [0, 3000],
        size: 64, burst: 32}
     - {shape: row, function: firewall, count: [2, 4], layout: [sequential, parallel], cycles: 300, size: 64, burst: 32}

@@ -17,13 +17,13 @@ from weir.chain.functions import Catalogue
 from weir.chain.graph import compile_policy
 from weir.chain.layout import Kind, Layout, Options, lay_out
 from weir.chain.model import BATCH, Costs, Overhead, predict
-from weir.chain.probes import PROBES
 
 CATALOGUE = Catalogue()
-FUNCTIONS = probes.FUNCTIONS | {
+FUNCTIONS = {
     "forwarder": "RadixIPLookup(FILE $ROUTES)",
     "firewall": "IPFilter(file $FIREWALL) -> SpendCycles($CYCLES)",
     "monitor": "Monitor",
+    "lb": probes.FUNCTIONS["lb"],
     "ids": "IDS($SIGNATURES, QUIET true)",
     # Without encryption, so that the generator knows its packets again.
     "vpn": "VPNEncap(192.0.2.1, 192.0.2.2, 256, EPHEMERAL true, PROTOCOL ah)",
@@ -46,6 +46,15 @@ LAYOUTS: dict[str, tuple[Kind, Options]] = {
     "parallel with whole copies": ("parallel", Options(reuse=False, header_only=False)),
 }
 REFERENCE = {"shape": "row", "function": "firewall", "count": 2, "cycles": 0, "size": 64}
+WRITING = ["writing_fork", "two_writers"]
+PROBES = {
+    "hop": {"layout": "sequential"},
+    "fork": {"layout": "parallel"},
+    "copying_fork": {"layout": "parallel with copies"},
+    "wide_fork": {"shape": "4", "layout": "parallel"},
+    **{name: {"shape": name, "layout": "parallel"} for name in WRITING},
+}
+"""The cases that stand for those of `weir chain measure`, by how they differ from the reference."""
 HEADER_BYTES = 54
 """Of TCP in IPv4, as the paper reckons."""
 
@@ -59,8 +68,8 @@ def members(shape: str, function: str, count: int) -> dict[str, str]:
 
 def layout_of(shape: str, function: str, count: int, layout: str) -> Layout:
     """`count` is the number of cores, and in a row also that of the functions."""
-    if shape == "probe":
-        return probes.probe_layout(function, CATALOGUE)
+    if shape in WRITING:
+        return probes.probe_layout(shape, CATALOGUE, FUNCTIONS["firewall"])
     names, (kind, options) = members(shape, function, count), LAYOUTS[layout]
     rules = SHAPES.get(shape) or " -> ".join(names)
     # The paper runs two of a kind side by side whether or not they depend on each other, which takes a Priority rule.
@@ -103,8 +112,8 @@ class Measured:
         """From runs of one function or none, and of the probes."""
         alone = {"count": 1, "layout": "sequential"}
         io = self.observation(alone | {"count": 0})
-        seen = {name: self.observation({"shape": "probe", "function": name, "layout": "parallel"}) for name in PROBES}
-        each = {name: self.observation(alone | {"function": name}) for name in probes.FUNCTIONS}
+        seen = {name: self.observation(changes) for name, changes in PROBES.items()}
+        each = {"filter": self.observation(alone), "lb": self.observation(alone | {"function": "lb"})}
         fitted = probes.fit(self.hz, io, seen, each)
 
         sized = REFERENCE | alone | {"size": case["size"]}
@@ -126,7 +135,8 @@ class Measured:
 
 
 def is_fitted(case: Any) -> bool:
-    return bool((case["function"], case["count"], case["layout"]) == ("forwarder", 2, "sequential"))
+    probe = any(case == REFERENCE | changes | {"burst": BATCH} for changes in PROBES.values())
+    return probe or (case["function"], case["count"], case["layout"]) == ("forwarder", 2, "sequential")
 
 
 def add_model(folder: Path) -> None:
@@ -137,7 +147,7 @@ def add_model(folder: Path) -> None:
     if any(outcome.status == "modelled" for outcome in run.folder.outcomes()):
         kept = [outcome for outcome in run.folder.outcomes() if outcome.status != "modelled"]
         (folder / "outcomes.jsonl").write_text("".join(outcome.model_dump_json() + "\n" for outcome in kept))
-    for case in (case for case in run.manifest.cases if case["burst"] in (1, BATCH) and case["shape"] != "probe"):
+    for case in (case for case in run.manifest.cases if case["burst"] in (1, BATCH) and case["shape"] not in WRITING):
         try:
             costs = measured.costs(case)
         except KeyError:  # the run lacks a case that this one's costs come from
@@ -174,7 +184,7 @@ def prepare(folder: Path) -> None:
     write_tables(folder)
     rows = [("row", function, count) for function in FUNCTIONS for count in range(6)]
     shaped = [(shape, "firewall", count) for shape in [*SHAPES, *REAL_CHAINS] for count in (2, 4)]
-    probing = [(("probe", name, 2), "parallel") for name in PROBES]
+    probing = [((name, "firewall", 2), "parallel") for name in WRITING]
     for (shape, function, count), layout in [*itertools.product(rows + shaped, LAYOUTS), *probing]:
         text = click.configuration([layout_of(shape, function, count, layout)])
         (folder / f"{shape} {function} {count} {layout}.click").write_text(text)

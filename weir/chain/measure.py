@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from weir.chain import click, probes
+from weir.chain.awake import awake
 from weir.chain.branches import unjoined
 from weir.chain.dataplane import Dataplane
 from weir.chain.functions import Catalogue, Function, key
 from weir.chain.graph import Graph
 from weir.chain.layout import Layout, Options, lay_out
 from weir.chain.model import BATCH, HEADROOM, Costs, Overhead
-from weir.model.awake import awake
 from weir.model.errors import BadInput, TestbedError
 
 _LIGHT_PPS = 100_000

@@ -8,22 +8,23 @@ from weir.chain.graph import compile_policy
 from weir.chain.layout import Kind, Layout, Options, lay_out
 from weir.chain.model import BATCH, NOTHING, Costs, Overhead
 
-FUNCTIONS = {"filter": STAND_INS["Firewall"], "ttl": "DecIPTTL", "lb": STAND_INS["LB"]}
-_DECLARED = dict.fromkeys("ABCD", FUNCTIONS["filter"]) | {"T": FUNCTIONS["ttl"], "L": FUNCTIONS["lb"]}
+FUNCTIONS = {"filter": STAND_INS["Firewall"], "lb": STAND_INS["LB"]}
+_OTHER_LB = "LoadBalancer(172.17.0.1, 172.17.0.2)"
 PROBES: dict[str, tuple[str, Kind, bool]] = {
     "hop": ("A -> B", "pipeline", True),
     "fork": ("A -> B", "parallel", True),
     "copying_fork": ("A -> B", "parallel", False),
     "wide_fork": ("A -> B -> C -> D", "parallel", True),
-    "writing_fork": ("A -> T", "parallel", False),
-    "two_writers": ("Priority(L > T)", "parallel", True),
+    "writing_fork": ("Priority(L > A)", "parallel", False),
+    "two_writers": ("Priority(L > M)", "parallel", True),
 }
 """Each one's rules, its layout, and whether its functions may share a buffer."""
 
 
-def probe_layout(name: str, catalogue: Catalogue) -> Layout:
+def probe_layout(name: str, catalogue: Catalogue, filter_: str = FUNCTIONS["filter"]) -> Layout:
     rules, kind, reuse = PROBES[name]
-    text = "".join(f"{each} :: {elements}\n" for each, elements in _DECLARED.items()) + rules
+    declared = dict.fromkeys("ABCD", filter_) | {"L": FUNCTIONS["lb"], "M": _OTHER_LB}
+    text = "".join(f"{each} :: {elements}\n" for each, elements in declared.items()) + rules
     return lay_out(compile_policy(policy.parse(text, catalogue))[0], kind, Options(cores=2, reuse=reuse))
 
 
@@ -39,7 +40,7 @@ def fit(hz: float, io: Overhead, seen: Mapping[str, Overhead], alone: Mapping[st
         return seen[probe].plus(known, -1)
 
     one, two = ["filter"], ["filter"] * 2
-    fork, writing = beyond("fork", one, one), beyond("writing_fork", ["ttl"], one)
+    fork, writing = beyond("fork", one, one), beyond("writing_fork", ["lb"], one)
     return Costs(
         hz=hz,
         io=io,
@@ -48,7 +49,7 @@ def fit(hz: float, io: Overhead, seen: Mapping[str, Overhead], alone: Mapping[st
         copying_fork=beyond("copying_fork", one, one),
         writing_fork=writing,
         branch=NOTHING.plus(beyond("wide_fork", two, two).plus(fork, -1), 1 / 2),
-        writer=beyond("two_writers", ["lb"], ["ttl"]).plus(writing, -1),
+        writer=beyond("two_writers", ["lb"], ["lb"]).plus(writing, -1),
         functions=functions,
         calls=calls,
     )

@@ -74,8 +74,7 @@ class Sweep(Model):
     telemetry: Telemetry = Telemetry()
     """Collectors on every host."""
     awake: bool = False
-    """Keeps the hosts' CPUs from sleeping between starts, so that a hypervisor does not move them. Telemetry then sees
-    no idle time."""
+    """Makes idle CPUs poll, so that a hypervisor does not move them. It takes effect with root and a cpuidle driver."""
     finally_: list[Step] = Field([], alias="finally")
     """Commands to run after the last trial and before the report. `${run.folder}` is the run folder."""
     units: dict[str, Metric] = {}

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from weir import devices
 from weir.agent import Host, Port, Site
-from weir.model.awake import spinner
 from weir.model.errors import BadInput, suggestion
 from weir.model.inventory import End, Lab
 from weir.model.plan import Case
@@ -20,6 +19,8 @@ from weir.testbed.cores import Skipped
 ONE_HOST = ("replay", "local")
 KERNEL_PORT_MTU = 2000
 """About what fits the one buffer that DPDK's af_packet and af_xdp drivers have for a frame."""
+# While this file is open and asks for a wake-up latency of zero, idle CPUs poll.
+_STAY_AWAKE = "import os, signal; os.write(os.open('/dev/cpu_dma_latency', os.O_WRONLY), bytes(4)); signal.pause()"
 
 
 class Testbed:
@@ -34,12 +35,11 @@ class Testbed:
         self._starts = itertools.count()
 
     def keep_awake(self, stack: ExitStack) -> None:
-        """Until `stack` ends."""
-        for name, host in self.hosts.items():
-            for cpu in self.pools[name]:
-                process = host.start("awake", spinner(host.python, cpu, host.agent_pid))
-                host.started.remove(process)
-                stack.callback(process.stop)
+        """Until `stack` ends, on the hosts where the run is root."""
+        for host in (host for host in self.hosts.values() if host.is_root):
+            process = host.start("awake", [host.python, "-c", _STAY_AWAKE])
+            host.started.remove(process)
+            stack.callback(process.stop)
 
     def kind(self, case: Case) -> str:
         return self.chosen or case.setup.testbed

@@ -11,20 +11,19 @@ _SPINNER = """
 import os
 os.sched_setaffinity(0, [{cpu}])
 os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
-while os.path.exists("/proc/{owner}"):
+while os.getppid() == {owner}:
     os.sched_yield()
 """
 
 
-def spinner(python: str, cpu: int, owner: int) -> list[str]:
-    """A command that gives way to everything else on the CPU, and ends at the latest with the process `owner`."""
-    return [python, "-ISc", _SPINNER.format(cpu=cpu, owner=owner)]
-
-
 @contextmanager
 def awake(count: int = 2) -> Iterator[None]:
-    """For the first CPUs that this process may use, which are those that weir-dp takes."""
+    """For the first CPUs that this process may use, which are those that weir-dp takes.
+
+    It needs no privileges. The tasks give way only to this session's processes, since Linux shares a CPU among sessions.
+    """
     with ExitStack() as stack:
         for cpu in sorted(os.sched_getaffinity(0))[:count]:
-            stack.callback(stack.enter_context(subprocess.Popen(spinner(sys.executable, cpu, os.getpid()))).kill)
+            command = [sys.executable, "-ISc", _SPINNER.format(cpu=cpu, owner=os.getpid())]
+            stack.callback(stack.enter_context(subprocess.Popen(command)).kill)
         yield
