@@ -1,6 +1,7 @@
 #include "parallel/watchdog.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -28,9 +29,9 @@ struct leash {
 
 struct watchdog {
     GPtrArray *leashes;
-    GThread *thread;
-    GMutex mutex;
-    GCond changed;
+    pthread_t thread;
+    pthread_mutex_t mutex; /* ThreadSanitizer cannot see GLib's */
+    pthread_cond_t changed;
     uint64_t period;
     bool ending;
 };
@@ -85,27 +86,30 @@ static bool look_at(struct leash *leash, uint64_t elapsed)
 static void *keep_watch(void *data)
 {
     struct watchdog *self = data;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&self->mutex);
+    pthread_mutex_lock(&self->mutex);
     for (bool overdue = false; !self->ending;) {
         uint64_t pause = overdue ? MILLISECOND : self->period;
-        if (g_cond_wait_until(&self->changed, &self->mutex, g_get_monotonic_time() + (int64_t)(pause / MICROSECOND)))
+        uint64_t until = g_get_monotonic_time() * MICROSECOND + pause;
+        if (pthread_cond_clockwait(&self->changed, &self->mutex, CLOCK_MONOTONIC,
+                                   &(struct timespec){until / SECOND, until % SECOND}) != ETIMEDOUT)
             continue;
         overdue = false;
         for (unsigned i = 0; i < self->leashes->len; i++)
             overdue |= look_at(self->leashes->pdata[i], pause);
     }
+    pthread_mutex_unlock(&self->mutex);
     return NULL;
 }
 
 static void free_watchdog(void *data)
 {
     struct watchdog *self = data;
-    g_mutex_lock(&self->mutex);
+    pthread_mutex_lock(&self->mutex);
     self->ending = true;
-    g_cond_signal(&self->changed);
-    g_mutex_unlock(&self->mutex);
+    pthread_cond_signal(&self->changed);
+    pthread_mutex_unlock(&self->mutex);
     if (self->thread)
-        g_thread_join(self->thread);
+        pthread_join(self->thread, NULL);
     g_ptr_array_unref(self->leashes);
 }
 
@@ -114,16 +118,22 @@ struct leash *leash_new(struct element *caller, GPtrArray *members, uint64_t pat
     struct watchdog *self = router_attachment(caller->router, "watchdog", sizeof *self, free_watchdog);
     struct leash *leash = g_aligned_alloc0(1, sizeof *leash, _Alignof(struct leash));
     *leash = (struct leash){.caller = caller, .members = members, .patience = patience ?: UINT64_MAX};
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&self->mutex);
-    self->leashes = self->leashes ?: g_ptr_array_new_with_free_func(g_aligned_free);
+    if (!self->leashes)
+        *self = (struct watchdog){.leashes = g_ptr_array_new_with_free_func(g_aligned_free),
+                                  .mutex = PTHREAD_MUTEX_INITIALIZER,
+                                  .changed = PTHREAD_COND_INITIALIZER,
+                                  .period = LOOK_PERIOD};
+    pthread_mutex_lock(&self->mutex);
     g_ptr_array_add(self->leashes, leash);
-    self->period = CLAMP(leash->patience / LOOKS_MIN, MILLISECOND, self->period ?: LOOK_PERIOD);
-    g_cond_signal(&self->changed);
+    self->period = CLAMP(leash->patience / LOOKS_MIN, MILLISECOND, self->period);
+    pthread_cond_signal(&self->changed);
+    pthread_mutex_unlock(&self->mutex);
     if (patience && !self->thread) {
         /* The jump out of the handler restores no signal mask, so the handler must not change it. */
         sigaction(INTERRUPT, &(struct sigaction){.sa_sigaction = on_interrupt, .sa_flags = SA_SIGINFO | SA_NODEFER},
                   NULL);
-        self->thread = g_thread_new("watchdog", keep_watch, self);
+        if (pthread_create(&self->thread, NULL, keep_watch, self) != 0)
+            g_error("cannot start the watchdog's thread");
     }
     return leash;
 }

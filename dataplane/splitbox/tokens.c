@@ -8,7 +8,12 @@
 /* The blocks in work stay in the first cache, and a batch of tokens in the second. */
 enum { CHUNK = 128, TOKENS_AT_ONCE = 8192, SCHEDULE_BYTES = 11 * AES_BLOCK };
 
+#ifdef __SANITIZE_THREAD__
+/* The loader would run the instrumented chooser before the sanitizer has started. */
+#define VECTORIZED
+#else
 #define VECTORIZED __attribute__((target_clones("avx512f", "avx2", "default")))
+#endif
 
 struct tokenizer {
     _Alignas(CACHE_LINE) uint64_t blocks[2 * CHUNK];

@@ -3,13 +3,14 @@ import json
 import math
 import subprocess
 
+import dp
 import pytest
 from chain_kit import CATALOGUE, graphs, layouts
 from dp import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 
-from weir.chain import branches, model, policy
+from weir.chain import branches, click, model, policy
 from weir.chain.layout import Options, lay_out
 from weir.chain.measure import read_costs
 from weir.chain.picture import picture
@@ -241,6 +242,17 @@ def test_stored_costs(tmp_path):
     path.write_text(text.replace("70.0", "Infinity"))
     with pytest.raises(BadInput, match=r"functions\.fw: .* finite"):
         read_costs(path, ["Firewall"])
+
+
+def test_stages_share_too_few_cores_evenly():
+    [layout] = layouts("Position(VPN, first)\nMonitor -> IDS -> Firewall", cores=2)
+    assert layout.threads == {"VPN": 0, "Monitor": 1, "IDS": 0, "Firewall": 1}
+
+
+def test_the_port_is_read_on_the_thread_that_the_layout_expects():
+    config = click.configuration(layouts("Monitor -> Firewall")).replace("(0, MAXTHREADS", "(0, VERBOSE 2, MAXTHREADS")
+    ports = ["--vdev", "net_null0", "--vdev", "net_null1"]
+    assert "queue 0 is on thread 0" in dp.run(config, "-q", "--fuse=off", "--no-pin", "-j", 2, *ports).stderr
 
 
 def test_pipeline_is_cut_by_cost():

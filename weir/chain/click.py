@@ -33,8 +33,10 @@ def configuration(layouts: Sequence[Layout], source: str | None = None, sink: st
         lines.append(f"{source} -> chain@in;")
     else:
         everywhere = all(layout.kind == "run-to-completion" for layout in layouts)
+        # A layout takes packets to come from thread 0, and the device would choose the least loaded.
+        threads = "" if everywhere else ", MAXTHREADS 1, THREADOFFSET 0"
         lines += [
-            f"FromDPDKDevice(0{'' if everywhere else ', MAXTHREADS 1'}) -> chain@ip :: Classifier(12/0800, 12/86dd);",
+            f"FromDPDKDevice(0{threads}) -> chain@ip :: Classifier(12/0800, 12/86dd);",
             "chain@ip [0] -> CheckIPHeader(OFFSET 14) -> chain@in;",
             "chain@ip [1] -> CheckIP6Header(OFFSET 14) -> chain@in;",
         ]

@@ -131,13 +131,21 @@ def _threads(groups: list[Fork], kind: Kind, cores: int, processes: bool, costs:
         return {name: index for index, name in enumerate(names)}
     if kind == "pipeline":
         return dict(zip(names, _cut([costs[name] for name in names], cores), strict=True))
+    return _share(groups, cores, costs)
+
+
+def _share(groups: list[Fork], cores: int, costs: dict[str, float]) -> dict[str, int]:
+    """Evens out each stage, for latency, and then the whole, for capacity. A lone function stays where its packets are."""
     threads: dict[str, int] = {}
+    totals, last = [0.0] * cores, 0
     for group in groups:
         loads = [0.0] * cores
         for branch in sorted(group, key=lambda branch: -sum(map(costs.__getitem__, branch))):
-            thread = loads.index(min(loads))
+            thread = min(zip(loads, totals, range(cores), strict=True))[-1] if len(group) > 1 else last
             threads |= dict.fromkeys(branch, thread)
-            loads[thread] += sum(map(costs.__getitem__, branch))
+            loads[thread] += (cost := sum(map(costs.__getitem__, branch)))
+            totals[thread] += cost
+        last = threads[group[0][-1]]
     return threads
 
 

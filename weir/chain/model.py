@@ -127,7 +127,8 @@ def predict(layout: Layout, costs: Costs, pps: float, burst: int = BATCH, spread
         return Prediction(layout, capacity / 1e6, math.inf)
     burst = math.ceil(burst / replicas) if spread else burst
     # A thread takes at once all that came during its last round, and a packet waits for half of that round.
-    fixed = max(overhead.single for overhead in overheads)
+    # The sender and the receiver of a hand-over each spend half of it.
+    fixed = max(overhead.single / (2 if overhead is costs.hop else 1) for overhead in overheads)
     gathered = min(rate * fixed / (1 - rate * busy), BATCH)
     packets = max(min(burst, BATCH), gathered)
     cycles = (fixed + packets * busy) / 2 if gathered > burst else max(burst - BATCH, 0) * busy / 2
