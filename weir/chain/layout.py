@@ -135,7 +135,7 @@ def _threads(groups: list[Fork], kind: Kind, cores: int, processes: bool, costs:
 
 
 def _share(groups: list[Fork], cores: int, costs: dict[str, float]) -> dict[str, int]:
-    """Evens out each stage, for latency, and then the whole, for capacity. A lone function stays where its packets are."""
+    """Evens out each stage, for latency, and then the whole, for capacity. A lone function needs no hand-over."""
     threads: dict[str, int] = {}
     totals, last = [0.0] * cores, 0
     for group in groups:
