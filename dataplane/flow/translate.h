@@ -55,6 +55,18 @@ INLINE uint16_t flow_adjust_checksum(uint16_t checksum, uint16_t delta)
     return ~(sum + (sum >> 16));
 }
 
+/* For TCP or UDP. The place is computed, because a branch on a mix of the two is often mispredicted. */
+INLINE void flow_adjust_transport(uint8_t *header, bool tcp, uint16_t delta)
+{
+    enum { IN_UDP = offsetof(struct udp_header, checksum), IN_TCP = offsetof(struct tcp_header, checksum) };
+    uint8_t *field = header + IN_UDP + tcp * (IN_TCP - IN_UDP);
+    /* RFC 768: in UDP, zero means that there is no checksum. */
+    if (!(load16(field) | tcp))
+        return;
+    uint16_t checksum = flow_adjust_checksum(load16(field), delta);
+    memcpy(field, &(uint16_t){likely(checksum | tcp) ? checksum : UINT16_MAX}, sizeof checksum);
+}
+
 /* Rewrites the visit's packet. */
 INLINE void flow_translate(struct flow_visit *visit, const struct flow_translation *translation, bool backward,
                            uint8_t *packet)
@@ -77,16 +89,8 @@ INLINE void flow_translate(struct flow_visit *visit, const struct flow_translati
     ip->checksum = flow_adjust_checksum(ip->checksum, ip_delta);
     memcpy(packet + offsetof(struct ip_header, src), &to.addresses, sizeof to.addresses);
     memcpy(ip + 1, &ports, sizeof ports);
-
-    /* Arithmetic, because a branch on a mix of TCP and UDP is often mispredicted. */
-    enum { IN_UDP = offsetof(struct udp_header, checksum), IN_TCP = offsetof(struct tcp_header, checksum) };
-    bool tcp = visit->protocol == PROTO_TCP;
-    uint8_t *field = packet + sizeof *ip + IN_UDP + tcp * (IN_TCP - IN_UDP);
-    uint16_t old = load16(field), checksum = flow_adjust_checksum(old, transport_delta);
-    /* RFC 768: zero means that there is no checksum. */
-    if (unlikely(!(old | tcp)))
-        return;
-    if (unlikely(!(checksum | tcp)))
-        checksum = 0xffff;
-    memcpy(field, &checksum, sizeof checksum);
+    if (visit->among_udp)
+        flow_adjust_transport(packet + sizeof *ip, false, transport_delta);
+    else
+        flow_adjust_transport(packet + sizeof *ip, visit->protocol == PROTO_TCP, transport_delta);
 }

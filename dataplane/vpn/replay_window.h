@@ -19,7 +19,20 @@ void window_start(struct replay_window *window, uint32_t width, uint64_t top);
 /* The whole 64-bit number of which a packet carries the low half (RFC 4303, appendix A2.2). */
 uint64_t window_extend(const struct replay_window *window, uint32_t low);
 
-bool window_is_fresh(const struct replay_window *window, uint64_t sequence);
+static inline bool window_is_fresh(const struct replay_window *window, uint64_t sequence)
+{
+    return sequence > window->top || (window->top - sequence < window->width &&
+                                      !(window->seen[sequence / 64 % WINDOW_WORDS] >> sequence % 64 & 1));
+}
 
 /* Only for a fresh number, and only once its packet is authentic. */
-void window_accept(struct replay_window *window, uint64_t sequence);
+static inline void window_accept(struct replay_window *window, uint64_t sequence)
+{
+    if (sequence > window->top) {
+        uint64_t words = sequence / 64 - window->top / 64;
+        for (uint64_t i = 0; i < words && i < WINDOW_WORDS; i++)
+            window->seen[(sequence / 64 - i) % WINDOW_WORDS] = 0;
+        window->top = sequence;
+    }
+    window->seen[sequence / 64 % WINDOW_WORDS] |= UINT64_C(1) << sequence % 64;
+}

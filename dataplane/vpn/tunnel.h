@@ -112,17 +112,6 @@ INLINE void tunnel_reframe(struct packet *p, uint8_t *ip, uint32_t length, bool 
     p->flow = 0;
 }
 
-/* Marks the transport header and the destination, as CheckIPHeader would. */
-INLINE void tunnel_mark(struct packet *p)
-{
-    const struct ip_header *ip = (const struct ip_header *)p->network;
-    if (is_ip6(p->network))
-        packet_set_dst_ip6(p, p->network + offsetof(struct ip6_header, dst));
-    else
-        p->dst_ip = ip->dst;
-    packet_mark_network(p, p->network, is_ip6(p->network) ? sizeof(struct ip6_header) : ip_header_length(ip));
-}
-
 /* The cipher's inputs for one packet (RFC 4106, sections 4 and 5). */
 struct esp_job {
     uint8_t nonce[GCM_NONCE];

@@ -161,6 +161,17 @@ INLINE bool vpn_decap_mark_congestion(uint8_t *inner, uint8_t mark)
     return true;
 }
 
+/* Marks the transport header and the destination, as CheckIPHeader would. */
+INLINE void vpn_decap_mark(struct packet *p)
+{
+    const struct ip_header *ip = (const struct ip_header *)p->network;
+    if (is_ip6(p->network))
+        packet_set_dst_ip6(p, p->network + offsetof(struct ip6_header, dst));
+    else
+        p->dst_ip = ip->dst;
+    packet_mark_network(p, p->network, is_ip6(p->network) ? sizeof(struct ip6_header) : ip_header_length(ip));
+}
+
 KERNEL vpn_decap_kernel(const struct vpn_decap *copy, const struct step *step, struct packet *p)
 {
     struct vpn_decap *self = step->element->state;
@@ -181,7 +192,7 @@ KERNEL vpn_decap_kernel(const struct vpn_decap *copy, const struct step *step, s
     if (unlikely(mark & VPN_DECAP_ECT_1) && !vpn_decap_mark_congestion(rest.start, mark))
         return DROP(VPN_DECAP_CONGESTED);
     tunnel_reframe(p, rest.start, length, is_ip6(rest.start));
-    tunnel_mark(p);
+    vpn_decap_mark(p);
     self->count++;
     return 0;
 }

@@ -61,7 +61,8 @@ INLINE void vpn_encap_write_outer(const struct vpn_encap *self, uint8_t *outer, 
                                                           self->addresses[1]};
         return;
     }
-    uint16_t fragment = is_ip6(inner) ? 0 : ((const struct ip_header *)inner)->fragment & be16(IP_DONT_FRAGMENT);
+    uint16_t fragment =
+        is_ip6(inner) ? 0 : load16(inner + offsetof(struct ip_header, fragment)) & be16(IP_DONT_FRAGMENT);
     ip_write_header(outer, (struct ip_header){IP_PLAIN, traffic_class(inner), be16(length), be16(sequence), fragment,
                                               self->ttl, protocol, 0, load32(self->addresses),
                                               load32(self->addresses->bytes + sizeof(uint32_t))});
@@ -72,10 +73,10 @@ INLINE uint64_t vpn_encap_next_sequence(struct vpn_encap *self)
     return self->threaded ? __atomic_add_fetch(&self->tunnel.sequence, 1, __ATOMIC_RELAXED) : ++self->tunnel.sequence;
 }
 
-/* Writes every header and the trailer, and returns a verdict. */
-INLINE int vpn_encap_frame(const struct step *step, struct packet *p, struct vpn_encap_job *job)
+/* Writes every header and the trailer, and returns a verdict. `self` is a copy. */
+INLINE int vpn_encap_frame(const struct vpn_encap *self, const struct step *step, struct packet *p,
+                           struct vpn_encap_job *job)
 {
-    struct vpn_encap *self = step->element->state;
     struct vpn_encap_local *local = step->local;
     const struct tunnel *tunnel = &self->tunnel;
     uint8_t *inner = p->network;
@@ -94,13 +95,14 @@ INLINE int vpn_encap_frame(const struct step *step, struct packet *p, struct vpn
         return NO_ROOM;
     if (unlikely(has_esp && local->nonces.next == local->nonces.end) && !vpn_encap_renew(step->element, &local->nonces))
         return DROP(VPN_ENCAP_FAILED);
-    uint64_t sequence = vpn_encap_next_sequence(self);
+    uint64_t sequence = vpn_encap_next_sequence(step->element->state);
     if (unlikely(sequence > (tunnel->extended ? INT64_MAX : UINT32_MAX)))
         return DROP(VPN_ENCAP_EXHAUSTED);
 
     uint8_t *outer = inner - head, next = is_ip6(inner) ? PROTO_IP6 : PROTO_IP;
+    uint64_t start = load64(inner); /* read once, since any store might have changed it for all the compiler knows */
     tunnel_reframe(p, outer, length, self->ip6);
-    vpn_encap_write_outer(self, outer, length, inner, sequence);
+    vpn_encap_write_outer(self, outer, length, (const uint8_t *)&start, sequence);
     if (has_esp) {
         struct esp_header *esp = (struct esp_header *)inner - 1;
         *esp = (struct esp_header){be32(tunnel->spi), be32(sequence), be64(local->nonces.next++)};
@@ -114,7 +116,11 @@ INLINE int vpn_encap_frame(const struct step *step, struct packet *p, struct vpn
         memset(ah, 0, ah_size(self->ip6));
         *ah = (struct ah_header){next, ah_size(self->ip6) / 4 - 2, 0, be32(tunnel->spi), be32(sequence)};
     }
-    tunnel_mark(p);
+    packet_mark_network(p, outer, outer_header_size(self->ip6));
+    if (self->ip6)
+        packet_set_dst_ip6(p, &self->addresses[1]);
+    else
+        p->dst_ip = load32(self->addresses->bytes + sizeof(uint32_t));
     job->outer = outer, job->length = length, job->sequence = sequence;
     return 0;
 }
@@ -133,22 +139,42 @@ INLINE int vpn_encap_protect(const struct vpn_encap *self, struct vpn_encap_loca
 
 /* The cipher reads its inputs as vectors, and would wait for each one that had only just been stored. So the whole
  * batch is framed first. */
-INLINE void vpn_encap_prepare(const struct vpn_encap *copy, const struct step *step, struct vpn_encap_stage *stage,
-                              struct rte_mbuf **mbufs, unsigned count)
+INLINE void vpn_encap_batch(const struct step *step, int *verdicts, struct rte_mbuf **mbufs, unsigned count,
+                            uint8_t protocol, bool ip6)
 {
+    const struct vpn_encap *state = step->element->state;
+    const struct tunnel *tunnel = &state->tunnel;
+    /* No store to a packet can be suspected of changing this copy, so it stays in registers. */
+    const struct vpn_encap self = {
+        .ttl = state->ttl,
+        .ip6 = ip6,
+        .addresses = {state->addresses[0], state->addresses[1]},
+        .tunnel = {tunnel->spi, protocol, tunnel->extended, .salt = tunnel->salt},
+    };
     struct vpn_encap_job jobs[BATCH_MAX];
     for (unsigned i = 0; i < count; i++) {
         int verdict;
         do {
-            struct packet p = packet_open(mbufs[i]);
-            verdict = vpn_encap_frame(step, &p, &jobs[i]);
-            packet_close(&p);
+            struct packet opened = packet_open(mbufs[i]), p = opened;
+            verdict = vpn_encap_frame(&self, step, &p, &jobs[i]);
+            if (likely(!verdict))
+                pass_close(&p, &opened, verdict, true);
         } while (unlikely(verdict == NO_ROOM) && packet_make_room(&mbufs[i], VPN_ENCAP_MOST_HEAD, VPN_ENCAP_MOST_TAIL));
-        stage->verdicts[i] = verdict == NO_ROOM ? DROP(NO_BUFFER) : verdict;
+        verdicts[i] = verdict == NO_ROOM ? DROP(NO_BUFFER) : verdict;
     }
     for (unsigned i = 0; i < count; i++)
-        if (likely(!stage->verdicts[i]))
-            stage->verdicts[i] = vpn_encap_protect(step->element->state, step->local, &jobs[i]);
+        if (likely(!verdicts[i]))
+            verdicts[i] = vpn_encap_protect(state, step->local, &jobs[i]);
+}
+
+/* The usual tunnel gets a loop of its own, without the tests for the others. */
+INLINE void vpn_encap_prepare(const struct vpn_encap *self, const struct step *step, struct vpn_encap_stage *stage,
+                              struct rte_mbuf **mbufs, unsigned count)
+{
+    if (self->tunnel.protocol == TUNNEL_ESP && !self->ip6)
+        vpn_encap_batch(step, stage->verdicts, mbufs, count, TUNNEL_ESP, false);
+    else
+        vpn_encap_batch(step, stage->verdicts, mbufs, count, self->tunnel.protocol, self->ip6);
 }
 
 KERNEL vpn_encap_kernel(const struct vpn_encap *self, const struct step *step, struct packet *p)
