@@ -27,17 +27,17 @@ def in_new_process(*arguments: str | Path) -> str:
     return f"{time.perf_counter() - start:.2f} s"
 
 
-def large_run(path: Path, flows: int, with_latency: float) -> Path:
+def large_run(path: Path, flows: int, with_latency: float, trials: int = TRIALS) -> Path:
     random = np.random.default_rng(0)
     factors = {"engine": ["fused", "batched"], "size": [64, 128, 256, 512, 1518], "flows": list(range(1, flows + 1))}
     cases = [dict(zip(factors, levels, strict=True)) for levels in itertools.product(*factors.values())]
     probes = [latency(random.lognormal(2, 0.5, 3000)) for _ in range(19)]
     extras = {"counters": {"ttl_expired": 0, "no_route": 3}, "details": {"fused": True, "steal": 0.001}}
     records = []
-    for index in range(TRIALS):
+    for index in range(trials):
         repeat, case = index // len(cases), cases[index % len(cases)]
         fields = {"frame_bytes": case["size"], "busy_cycles": 2e9, **extras}
-        if index < TRIALS * with_latency:
+        if index < trials * with_latency:
             case, fields = case | {"load": "50%"}, fields | {"measure": "latency", "latency": probes[index % 19]}
         records.append(trial(random.normal(20, 0.4), repeat, factors=case, **fields))
     return write_run(path, records, factors)

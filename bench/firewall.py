@@ -7,29 +7,27 @@ import json
 import os
 import random
 import subprocess
+import sys
 import tempfile
 import time
 from ipaddress import IPv4Network
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from _build import ROOT, build
+from _docs import publish, table
+
 DP = ROOT / ".venv/bin/weir-dp"
 FRAME_OVERHEAD = 18  # the Ethernet header and its check sequence
 
 
-def show(what: str, found: str, target: str = "") -> None:
-    print(f"{what:<66}{found:>10}   {target}", flush=True)
+def report(page: str, name: str, header: list[str], rows: list[list[str]], complete: bool = True) -> None:
+    print(table(header, rows), end="\n\n", flush=True)
+    if complete:
+        publish(page, name, table(header, rows))
 
 
 def output(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-
-
-def build(name: str, folder: Path, *libraries: str | Path) -> Path:
-    flags = output("pkg-config", "--cflags", "--libs", "libdpdk", "glib-2.0", "libcrypto", "zlib").split()
-    source = ROOT / "bench" / f"{name}.c"
-    output("cc", "-O2", "-D_GNU_SOURCE", f"-I{ROOT}/dataplane", source, *libraries, *flags, "-lm", "-o", folder / name)
-    return folder / name
 
 
 def sparse_rules(path: Path, count: int) -> Path:
@@ -49,20 +47,16 @@ def lookups(folder: Path) -> None:
     if "WEIR_TEST_DATA" in os.environ:
         paths += sorted(Path(os.environ["WEIR_TEST_DATA"], "classbench").iterdir())
     program = build("filter_lookup", folder, ROOT / "build/release/dataplane/libweir.a")
+    rows = []
     for path, line in zip(paths, output(program, *paths).splitlines(), strict=True):
-        found = json.loads(line)
-        show(
-            f"{path.name}: lookup",
-            f"{found['ns']} ns",
-            f"rte_acl {found['acl_ns']} ns; {found['differences']} verdicts differ",
-        )
-        start = time.perf_counter()
+        found, start = json.loads(line), time.perf_counter()
         output(DP, "-q", "-e", f'Idle -> IPFilter(file "{path}") -> Discard')
-        show(
-            f"{path.name}: start weir-dp with it",
-            f"{time.perf_counter() - start:.2f} s",
-            f"target < 5 s; rte_acl builds in {found['acl_build_s']} s",
-        )
+        started = f"{time.perf_counter() - start:.2f}"
+        if found["differences"]:
+            sys.exit(f"{path.name}: {found['differences']} verdicts differ from rte_acl's")
+        rows.append([f"`{path.name}`", found["ns"], found["acl_ns"], started, found["acl_build_s"]])
+    header = ["Rules", "Lookup, ns", "`rte_acl`, ns", "Start of `weir-dp`, s (target: 5)", "`rte_acl`'s build, s"]
+    report("firewall.md", "lookup", header, rows, complete="WEIR_TEST_DATA" in os.environ)
 
 
 def nanoseconds_a_packet(size: int, chain: str) -> float:
@@ -74,11 +68,11 @@ def nanoseconds_a_packet(size: int, chain: str) -> float:
 
 def tunnels(folder: Path) -> None:
     program = build("vpn_cipher", folder, "-lIPSec_MB")
+    rows = []
     for size in (1500, 64):
         alone = json.loads(output(program, str(size - FRAME_OVERHEAD)))
-        show(f"{size} B: AES-128-GCM alone", f"{alone['seal']} ns", f"OpenSSL {alone['openssl_seal']} ns")
+        print(f"{size} B: AES-128-GCM alone takes {alone['seal']} ns, and {alone['openssl_seal']} ns with OpenSSL")
         source = nanoseconds_a_packet(size, "last :: Counter")
-        show(f"{size} B: the generator, which is left out below", f"{source:.0f} ns")
         costs = {
             "esp": (alone["seal"], alone["open"]),
             "ah": (alone["hmac"], alone["hmac"]),
@@ -87,16 +81,18 @@ def tunnels(folder: Path) -> None:
         for protocol, (seal, unseal) in costs.items():
             keys = f"256, EPHEMERAL true, PROTOCOL {protocol}"
             encap, decap = f"VPNEncap(192.0.2.1, 192.0.2.2, {keys})", f"VPNDecap({keys})"
-            for name, chain, least in (
-                ("in", f"last :: {encap}", seal),
-                ("in and out", f"{encap} -> last :: {decap}", seal + unseal),
-            ):
+            rows.append([f"`{protocol}`, {size:,} B"])
+            for chain, least in ((f"last :: {encap}", seal), (f"{encap} -> last :: {decap}", seal + unseal)):
                 cost = nanoseconds_a_packet(size, chain) - source
-                target = f"{least / cost:.0%} of the cipher's rate" + ("; target 80%" if size == 1500 else "")
-                show(f"{size} B: {protocol}, {name}", f"{cost:.0f} ns", target)
+                rows[-1] += [f"{cost:,.0f}", f"{least / cost:.0%}"]
+            rows[-1].append("80%" if size == 1500 else "")
+    report(
+        "vpn.md", "tunnels", ["`PROTOCOL`", "Into the tunnel, ns", "Share", "In and out, ns", "Share", "Target"], rows
+    )
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        lookups(Path(scratch))
-        tunnels(Path(scratch))
+    for part in (lookups, tunnels):
+        if sys.argv[1:] in ([], [part.__name__]):
+            with tempfile.TemporaryDirectory() as scratch:
+                part(Path(scratch))

@@ -1,6 +1,7 @@
 """The IDS element beside Hyperscan alone, on the same payloads with the same databases, in 1,500-byte IP packets.
 
-Usage: ids.py [RULES...]. The default is the project's own rules, and those in $WEIR_TEST_DATA/ids.
+Usage: ids.py [RULES...]. The default is the project's own rules, and those in $WEIR_TEST_DATA/ids. A run with
+both writes the table in docs/ids.md.
 """
 
 import argparse
@@ -14,7 +15,9 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from _build import ROOT, plugin
+from _docs import publish, table
+
 TARGET = 0.8
 FLOWS = 1024
 PROSE = "".join(pydoc_data.topics.topics.values()).encode()
@@ -56,34 +59,41 @@ def frames(workload: str) -> Iterator[bytes]:
         yield frame(flow, ports, payload, None if udp else 1000, size)
 
 
-def measure(folder: Path, rules: Path, workload: str) -> None:
+def measure(meter: Path, rules: Path, workload: str) -> list[str]:
+    folder = meter.parent
     records = b"".join(struct.pack("<4I", 0, 0, len(each), len(each)) + each for each in frames(workload))
     (folder / "in.pcap").write_bytes(struct.pack("<IHH4I", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1) + records)
     config = f"""FromDump(in.pcap, STOP true) -> MarkIPHeader(14)
         -> rate :: IDSRate(ids, HEADS {str("requests" in workload).lower()})
         -> ids :: IDS("{rules}", QUIET true) -> [1]rate;
         DriverManager(wait_stop, print rate.trials)"""
-    command = [str(ROOT / ".venv/bin/weir-dp"), "--plugin", str(folder / "rate.so"), "-e", config]
+    command = [str(ROOT / ".venv/bin/weir-dp"), "--plugin", str(meter), "-e", config]
     numbers = [float(word) for word in subprocess.check_output(command, cwd=folder).split()]
     ids, library = statistics.median(numbers[::2]), statistics.median(numbers[1::2])
-    print(
-        f"{rules.name:16} {workload:20} IDS {ids:5.0f} ns ({12000 / ids:5.1f} Gbit/s), Hyperscan {library:5.0f} ns: "
-        f"{library / ids:4.0%} (target {TARGET:.0%})"
-    )
+    row = [
+        "Emerging Threats" if rules.name == "ids" else f"`{rules.name}`",
+        workload,
+        f"{12000 / ids:.1f}",
+        f"{ids:.0f}",
+        f"{library:.0f}",
+        f"{library / ids:.0%}",
+    ]
+    print("{:20}{:20}{:>6} Gbit/s, {:>5} ns; Hyperscan {:>5} ns: {:>4}".format(*row), f"(target {TARGET:.0%})")
+    return row
 
 
 def main() -> None:
     public = [Path(os.environ["WEIR_TEST_DATA"]) / "ids"] if "WEIR_TEST_DATA" in os.environ else []
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rules", nargs="*", type=Path, default=[*public, ROOT / "scenarios/rules/benchmark.rules"])
-    arguments = parser.parse_args()
-    flags = subprocess.check_output(["pkg-config", "--cflags", "libdpdk", "glib-2.0", "libhs"], text=True).split()
+    parser.add_argument("rules", nargs="*", type=Path)
+    given = parser.parse_args().rules
     with tempfile.TemporaryDirectory() as name:
-        source = [str(ROOT / "bench/ids_rate.c"), f"-I{ROOT}/dataplane", "-D_GNU_SOURCE"]
-        subprocess.run(["cc", "-O2", "-shared", "-fPIC", *flags, *source, "-o", f"{name}/rate.so"], check=True)
-        for rules in arguments.rules:
-            for workload in WORKLOADS:
-                measure(Path(name), rules.resolve(), workload)
+        meter = plugin("ids_rate", Path(name))
+        paths = given or [*public, ROOT / "scenarios/rules/benchmark.rules"]
+        rows = [measure(meter, rules.resolve(), workload) for rules in paths for workload in WORKLOADS]
+    if public and not given:
+        header = ["Rules", "Traffic", "Gbit/s", "ns a packet", "Hyperscan's ns", f"Share (target: {TARGET:.0%})"]
+        publish("ids.md", "rate", table(header, rows, labels=2))
 
 
 if __name__ == "__main__":

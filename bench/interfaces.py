@@ -1,117 +1,280 @@
-"""How long a user waits at each interface, on a usual input and on one ten times as large."""
+"""How long a user waits at each interface, on a usual input and on one ten times as large.
+
+A run of all jobs writes the table in docs/speed.md.
+"""
 
 import argparse
+import re
 import socket
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
+import yaml
+from _docs import publish, table
+from allocate import REFERENCE as PROFILES
+from allocate import SLA
+
+from analysis import large_run
 from weir.model.install import PLAYBOOKS, PROGRAMS, SCENARIOS, dataplane
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+from allocation_kit import random_problem
+from control_client import Client
+
 HELP_S = 0.3
-REFERENCE = Path(__file__).resolve().parents[1] / "results/reference/demo"
+ROOT = Path(__file__).resolve().parents[1]
 WEIR, PYTHON = PROGRAMS / "weir", PROGRAMS / "python"
-Row = tuple[str, Callable[[], float]]
+Measure = Callable[[Path, int], float]
 
 
-def seconds(*command: str | Path, tries: int = 1) -> float:
-    """The least of the tries."""
+@dataclass
+class Job:
+    interface: str
+    what: str  # with {} for the size, if it has one
+    usual: int
+    measure: Measure  # given an empty folder and a size
+
+
+JOBS: list[Job] = []
+
+
+def job(interface: str, what: str, usual: int = 0) -> Callable[[Measure], None]:
+    return lambda measure: JOBS.append(Job(interface, what, usual, measure))
+
+
+def seconds(*command: str | Path) -> float:
     began = time.perf_counter()
     subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
-    taken = time.perf_counter() - began
-    return taken if tries == 1 else min(taken, seconds(*command, tries=tries - 1))
+    return time.perf_counter() - began
 
 
-def written(path: Path, lines: Iterator[str]) -> Path:
+def written(path: Path, lines: Iterable[str]) -> Path:
     path.write_text("\n".join(lines))
     return path
+
+
+def rules(folder: Path, kind: str, count: int) -> Path:
+    (folder / kind).write_bytes(subprocess.check_output([PYTHON, SCENARIOS / "rules/make_rules.py", kind, str(count)]))
+    return folder / kind
+
+
+def routes(count: int, first_byte: int = 1) -> Iterator[str]:
+    return (f"{first_byte + (i >> 16)}.{i >> 8 & 255}.{i & 255}.0/24 0" for i in range(count))
+
+
+def short_trials(folder: Path, count: int) -> Path:
+    """Nearly all of the time is overhead."""
+    lines = ["dut: {click: FromDPDKDevice(0) -> ToDPDKDevice(1)}", "measures: {capacity: {duration: 0.1s}}"]
+    return written(folder / "least.yml", [*lines, f"repeats: {count}"])
+
+
+def stored_run(folder: Path, trials: int) -> Path:
+    return large_run(folder / "run", flows=trials // 1000, with_latency=0.5, trials=trials)
 
 
 def loading(configuration: str) -> float:
     return seconds(dataplane(), "-q", "-e", f"Idle -> {configuration} -> Discard")
 
 
-def handler_reads(folder: Path, count: int = 1000) -> float:
-    """One after another, while the dataplane is flooded."""
-    path = folder / "control"
-    flood = "TrafficGenerator -> c :: Counter -> Discard"
+@contextmanager
+def flooded(folder: Path, element: str) -> Iterator[Client]:
+    """A client of a dataplane that is busy with the element `e`."""
+    path, flood = folder / "control", f"TrafficGenerator -> CheckIPHeader(14) -> e :: {element} -> Discard"
     with subprocess.Popen([dataplane(), "--unix-socket", path, "-e", flood]) as process:
         try:
             with socket.socket(socket.AF_UNIX) as connection:
                 while connection.connect_ex(str(path)) and process.poll() is None:
                     time.sleep(0.01)
-                connection.recv(100)
-                began = time.perf_counter()
-                for _ in range(count):
-                    connection.sendall(b"READ c.count\n")
-                    connection.recv(200)
-                return time.perf_counter() - began
+                yield Client(connection)
         finally:
             process.terminate()
 
 
-def dataplane_rows(folder: Path) -> Iterator[Row]:
-    router = (dataplane(), "-q", "--vdev", "net_null0", "--vdev", "net_null1", SCENARIOS / "click/router.click")
-    cached = partial(seconds, "env", f"XDG_CACHE_HOME={folder}", *router)
-    yield "weir-dp: an empty configuration", partial(loading, "Null")
-    yield "weir-dp: the router, compiled afresh", cached
-    yield "weir-dp: the router, from the cache", cached
-    for n in (1_000, 10_000):
-        yield f"weir-dp: {n:,} elements", partial(loading, " -> ".join(["Null"] * n))
-    for n in (100_000, 1_000_000):
-        routes = written(folder / "routes", (f"{1 + (i >> 16)}.{i >> 8 & 255}.{i & 255}.0/24 0" for i in range(n)))
-        yield f"weir-dp: {n:,} routes", partial(loading, f"RadixIPLookup(FILE {routes})")
-    for n in (1_000, 10_000):
-        for kind, element in (("firewall", "IPFilter(file {})"), ("ids", "IDS({}, QUIET true)")):
-            rules = folder / "rules"
-            rules.write_bytes(subprocess.check_output([PYTHON, SCENARIOS / "rules/make_rules.py", kind, str(n)]))
-            yield f"weir-dp: {n:,} {kind} rules", partial(loading, element.format(rules))
-    yield "Control socket: 1,000 reads", partial(handler_reads, folder)
+def writes(client: Client, commands: Iterable[str]) -> float:
+    began = time.perf_counter()
+    for command in commands:
+        if client.ask(f"WRITE {command}\n") != 200:
+            sys.exit(f"weir-dp refused {command}")
+    return time.perf_counter() - began
 
 
-def command_rows(folder: Path) -> Iterator[Row]:
-    yield f"weir --help (target: {HELP_S} s)", partial(seconds, WEIR, "--help", tries=3)
-    yield "weir list", partial(seconds, WEIR, "list")
-    yield "weir init", partial(seconds, WEIR, "init", folder / "mine")
-    scenario = folder / "mine/experiment.yml"
-    for n in (100, 1000):
-        sizes = "size=" + ",".join(str(64 + i) for i in range(n // 2))
-        yield f"weir run --dry-run: {n:,} cases", partial(seconds, WEIR, "run", scenario, "-n", "--set", sizes)
-    yield (
-        "Python: weir.load(demo).summary",
-        partial(seconds, PYTHON, "-c", f"import weir; weir.load('{REFERENCE}').summary"),
+@job("Command line", f"`weir --help` (target: {HELP_S} s)")
+def _(folder, size):
+    return min(seconds(WEIR, "--help") for _ in range(3))
+
+
+@job("Command line", "`weir list`")
+def _(folder, size):
+    return seconds(WEIR, "list")
+
+
+@job("Command line", "`weir init`")
+def _(folder, size):
+    return seconds(WEIR, "init", folder / "mine")
+
+
+@job("Command line", "`weir run --dry-run`, {} cases", 100)
+def _(folder, size):
+    seconds(WEIR, "init", folder / "mine")
+    sizes = ",".join(str(64 + i) for i in range(size // 2))
+    return seconds(WEIR, "run", folder / "mine/experiment.yml", "--dry-run", "--set", f"size={sizes}")
+
+
+@job("Command line", "`weir run` with its report, {} trial of 0.1 s", 1)
+def _(folder, size):
+    return seconds(WEIR, "run", short_trials(folder, size), "--out", folder / "run")
+
+
+@job("Command line", "`weir report`, {} trials in a hundredth as many cases", 1000)
+def _(folder, size):
+    return seconds(WEIR, "report", stored_run(folder, size))
+
+
+@job("Command line", "`weir compare`, {} rows of CSV a side", 1000)
+def _(folder, size):
+    rows = written(folder / "table.csv", ["case,mpps", *(f"{i // 10},{10 + i % 7 / 100}" for i in range(size))])
+    return seconds(WEIR, "compare", rows, rows)
+
+
+@job("Command line", "`weir chain compile --click`, {} functions", 6)
+def _(folder, size):
+    kinds = ["Monitor", "Firewall", "IDS", "Shaper", "VPN", "LB"]
+    declarations = [f"F{i} :: {kinds[i % len(kinds)]}" for i in range(size)]
+    policy = written(folder / "policy", [*declarations, " -> ".join(f"F{i}" for i in range(size))])
+    return seconds(WEIR, "chain", "compile", policy, "--click", "--cores", "2")
+
+
+@job("Command line", "`weir splitbox setup`, {} rules", 100)
+def _(folder, size):
+    policy = rules(folder, "firewall", size)
+    return seconds(WEIR, "splitbox", "setup", policy, "--actions", "allow,deny", "-o", folder / "bundles")
+
+
+@job("Command line", "`weir allocate`, {} chains", 20)
+def _(folder, size):
+    problem = random_problem(1, chains=size, hosts=size // 4, cores=(2, 6), links=(25e9, 100e9), memory=(3e8, 8e8))
+    data = problem.model_dump(mode="json") | {"profiles": str(PROFILES)}
+    for chain in data["chains"].values():
+        chain |= SLA
+    return seconds(WEIR, "allocate", written(folder / "problem.yml", [yaml.safe_dump(data)]))
+
+
+@job("Command line", "`weir fingerprint`, {} processes that live for 1 s", 10)
+def _(folder, size):
+    return seconds(WEIR, "fingerprint", "-o", folder / "out.json", "--", "sh", "-c", "sleep 1 & " * size + "wait")
+
+
+@job("Playbook", "`run.yml` with its report, {} trial of 0.1 s", 1)
+def _(folder, size):
+    variables = f"scenario={short_trials(folder, size)} out={folder}/run"
+    return seconds(PROGRAMS / "ansible-playbook", PLAYBOOKS / "run.yml", "-e", variables)
+
+
+@job("Python", "`weir.load(run).summary`, {} trials", 1000)
+def _(folder, size):
+    return seconds(PYTHON, "-c", f"import weir; weir.load('{stored_run(folder, size)}').summary")
+
+
+@job("Notebook", "All of `first-look.ipynb` in a new kernel, {} trials", 1000)
+def _(folder, size):
+    text = (ROOT / "notebooks/first-look.ipynb").read_text()
+    notebook = written(
+        folder / "look.ipynb", [text.replace("../results/reference/demo", str(stored_run(folder, size)))]
     )
-    for n in (1_000, 10_000):
-        rows = (f"{i // 10},{10 + i % 7 / 100}" if i >= 0 else "case,mpps" for i in range(-1, n))
-        table = written(folder / "table.csv", rows)
-        yield f"weir compare: {n:,} rows of CSV", partial(seconds, WEIR, "compare", table, table)
+    return seconds(PYTHON, "-c", f"import nbclient, nbformat; nbclient.execute(nbformat.read('{notebook}', 4))")
 
 
-def run_rows(folder: Path) -> Iterator[Row]:
-    """One trial of 0.1 s, so nearly all of the time is overhead."""
-    text = "dut: {click: FromDPDKDevice(0) -> ToDPDKDevice(1)}\nrepeats: 1\nmeasures: {capacity: {duration: 0.1s}}"
-    scenario = written(folder / "least.yml", iter([text]))
-    yield "weir run: one short trial, and its report", partial(seconds, WEIR, "run", scenario, "--out", folder / "a")
-    playbook = (PROGRAMS / "ansible-playbook", PLAYBOOKS / "run.yml", "-e", f"scenario={scenario} out={folder}/b")
-    yield "ansible-playbook: the same", partial(seconds, *playbook)
-    yield "weir report: the same run", partial(seconds, WEIR, "report", folder / "a")
+@job("`weir-dp`", "Starting and stopping")
+def _(folder, size):
+    return loading("Null")
+
+
+def start_router(cache: Path) -> float:
+    ports = ("--vdev", "net_null0", "--vdev", "net_null1")
+    return seconds("env", f"XDG_CACHE_HOME={cache}", dataplane(), "-q", *ports, SCENARIOS / "click/router.click")
+
+
+@job("`weir-dp`", "The router, fused afresh")
+def _(folder, size):
+    return start_router(folder)
+
+
+@job("`weir-dp`", "The router, from the cache")
+def _(folder, size):
+    start_router(folder)
+    return start_router(folder)
+
+
+@job("`weir-dp`", "{} elements", 1000)
+def _(folder, size):
+    return loading(" -> ".join(["Null"] * size))
+
+
+@job("`weir-dp`", "{} routes", 100_000)
+def _(folder, size):
+    return loading(f"RadixIPLookup(FILE {written(folder / 'routes', routes(size))})")
+
+
+@job("`weir-dp`", "{} firewall rules", 1000)
+def _(folder, size):
+    return loading(f"IPFilter(file {rules(folder, 'firewall', size)})")
+
+
+@job("`weir-dp`", "{} IDS rules", 1000)
+def _(folder, size):
+    return loading(f"IDS({rules(folder, 'ids', size)}, QUIET true)")
+
+
+@job("Handlers, under a flood", "{} reads in turn", 1000)
+def _(folder, size):
+    with flooded(folder, "Counter") as client:
+        began = time.perf_counter()
+        for _ in range(size):
+            client.read("e.count")
+        return time.perf_counter() - began
+
+
+@job("Handlers, under a flood", "{} routes added in turn, to a table of 100,000", 1000)
+def _(folder, size):
+    with flooded(folder, f"RadixIPLookup(FILE {written(folder / 'routes', routes(100_000))})") as client:
+        return writes(client, (f"e.add {route}" for route in routes(size, first_byte=100)))
+
+
+@job("Handlers, under a flood", "{} routes removed in turn, from a table of 100,000", 1000)
+def _(folder, size):
+    with flooded(folder, f"RadixIPLookup(FILE {written(folder / 'routes', routes(100_000))})") as client:
+        return writes(client, (f"e.remove {route.split()[0]}" for route in routes(size)))
+
+
+@job("Handlers, under a flood", "A firewall's rules replaced by {} others", 1000)
+def _(folder, size):
+    with flooded(folder, "IPFilter(allow all)") as client:
+        return writes(client, [f"e.rules file {rules(folder, 'firewall', size)}"])
 
 
 def main() -> bool:
-    groups = {"dataplane": dataplane_rows, "commands": command_rows, "runs": run_rows}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=groups)
-    only, times = parser.parse_args().only, {}
-    with tempfile.TemporaryDirectory() as folder:
-        for group in [only] if only else groups:
-            for name, measure in groups[group](Path(folder)):
-                times[name] = measure()
-                print(f"{name:45} {times[name]:6.2f} s", flush=True)
-    return all(taken <= HELP_S for name, taken in times.items() if "--help" in name)
+    parser.add_argument("pattern", nargs="?", default="", help="only the rows that match this expression")
+    pattern, rows, met = parser.parse_args().pattern, [], True
+    for each in JOBS:
+        what, times = each.what.format(f"{each.usual:,}"), []
+        if not re.search(pattern, f"{each.interface}: {what}"):
+            continue
+        for size in sorted({each.usual, 10 * each.usual}):
+            with tempfile.TemporaryDirectory() as folder:
+                times.append(each.measure(Path(folder), size))
+        met &= "--help" not in what or times[0] <= HELP_S
+        rows.append([each.interface, what, *(f"{taken:.{2 if taken >= 0.01 else 3}f}" for taken in times), ""][:4])
+        print("{:25}{:62}{:>7}{:>7}".format(*rows[-1]), flush=True)
+    if not pattern:
+        publish("speed.md", "interfaces", table(["Interface", "Job", "Seconds", "Ten times as large"], rows, labels=2))
+    return met
 
 
 if __name__ == "__main__":

@@ -163,3 +163,44 @@ def test_only_valid_neighbour_solicitations_are_answered(tmp_path):
     ]
     answers = dp.through(tmp_path, f"IP6NDAdvertiser(::/0 {B})", [*invalid, testing]).frames
     assert [(Ether(frame)[IPv6].dst, Ether(frame)[ICMPv6ND_NA].S) for frame in answers] == [("ff02::1", 0)]
+
+
+@pytest.mark.parametrize(
+    ("path", "headers"),
+    [
+        ("UDPIPEncap(1.0.0.1, 1, 2.0.0.2, 2)", lambda n: IP(**ENDS, id=n, ttl=250) / UDP(sport=1, dport=2)),
+        ("UDPIP6Encap(2001:db8::1, 1, 2001:db8::2, 2)", lambda n: IPv6(**ENDS6, hlim=255) / UDP(sport=1, dport=2)),
+        ("ICMPPingEncap(1.0.0.1, 2.0.0.2, IDENTIFIER 7)", lambda n: IP(**ENDS, id=n, ttl=255) / ICMP(id=7, seq=n)),
+    ],
+)
+def test_checksums_are_right_at_every_length_and_over_an_old_one(tmp_path, path, headers):
+    payloads = [random.Random(length).randbytes(length) for length in range(1, 140)]
+    wanted = [bytes(headers(number) / payload) for number, payload in enumerate(payloads)]
+    assert dp.through(tmp_path, path, payloads).frames == wanted
+    again = "SetICMPChecksum" if "ICMP" in path else "SetUDPChecksum"
+    assert dp.through(tmp_path, f"{path} -> {again}", payloads).frames == wanted
+
+
+def test_a_batch_that_leaves_by_many_exits_keeps_each_one_in_order(tmp_path):
+    rng = random.Random(1)
+    frames = [bytes([rng.randrange(4), number]) + bytes(rng.choice([20, 40])) for number in range(256)]
+    dp.write_pcap(tmp_path / "in.pcap", frames)
+    config = """FromDump(in.pcap, STOP true, BURST 256) -> Queue -> Unqueue(256) -> c :: Classifier(0/00, 0/01, 0/02);
+        c[0] -> ToDump(0.pcap); c[1] -> ToDump(1.pcap); c[2] -> short :: CheckLength(30) -> ToDump(2.pcap);
+        short[1] -> ToDump(3.pcap)"""
+    dp.run(config, cwd=tmp_path)
+    exits = [None if frame[0] == 3 else frame[0] + (frame[0] == 2 and len(frame) > 30) for frame in frames]
+    for output in range(4):
+        wanted = [frame for frame, taken in zip(frames, exits, strict=True) if taken == output]
+        assert dp.read_pcap(tmp_path / f"{output}.pcap") == wanted
+
+
+def test_one_batch_of_tcp_and_udp_is_translated_with_each_ones_checksum(tmp_path):
+    def packets(source):
+        segments = [TCP(sport=1, dport=2, flags="A"), UDP(sport=1, dport=2), UDP(sport=3, dport=2, chksum=0)]
+        return [bytes(IP(src=source, dst="2.0.0.2") / segment / DATA) for segment in segments] * 8
+
+    dp.write_pcap(tmp_path / "in.pcap", packets("1.0.0.1"))
+    path = "Queue -> Unqueue(6) -> MarkIPHeader -> IPRewriter(pattern 9.9.9.9 - - - 0 0)"
+    dp.run(f"FromDump(in.pcap, STOP true, BURST 6) -> {path} -> ToDump(out.pcap)", cwd=tmp_path)
+    assert dp.read_pcap(tmp_path / "out.pcap") == packets("9.9.9.9")

@@ -1,5 +1,7 @@
 """Loading rules, and what each option means."""
 
+import gzip
+
 import pytest
 from dp import run
 from ids.wire import Connection, Packet, inspect
@@ -71,6 +73,11 @@ def test_unusable_files_are_errors(tmp_path, text, message):
     result = load(tmp_path, text)
     assert result.returncode == 1
     assert message in result.stderr
+
+
+def test_a_compressed_file_whose_last_line_is_continued(tmp_path):
+    result = load(tmp_path, gzip.compress(f"{GOOD}\n{ANY} \\\n# between\n (sid:2;) \\".encode()))
+    assert "2 of 2 rules are active" in result.stderr
 
 
 def test_files_as_people_save_them(tmp_path):
