@@ -75,7 +75,7 @@ def short_trials(folder: Path, count: int) -> Path:
 
 
 def stored_run(folder: Path, trials: int) -> Path:
-    return large_run(folder / "run", flows=trials // 1000, with_latency=0.5, trials=trials)
+    return large_run(folder / "run", flows=1, with_latency=0.5, trials=trials)
 
 
 def loading(configuration: str) -> float:
@@ -131,7 +131,7 @@ def _(folder, size):
     return seconds(WEIR, "run", short_trials(folder, size), "--out", folder / "run")
 
 
-@job("Command line", "`weir report`, {} trials in a hundredth as many cases", 1000)
+@job("Command line", "`weir report`, {} trials of 10 cases", 1000)
 def _(folder, size):
     return seconds(WEIR, "report", stored_run(folder, size))
 
