@@ -8,6 +8,7 @@ struct client {
     struct server *server; /* NULL once it has gone, while a replacement is still to answer */
     GSocket *socket;
     GSource *source;
+    GIOCondition awaited; /* by the source */
     struct conversation conversation;
     size_t sent;
     bool replacing, quitting, more;
@@ -122,16 +123,19 @@ static gboolean serve(GSocket *socket, GIOCondition condition, void *data)
         client_free(client);
     else
         watch(client);
-    return G_SOURCE_REMOVE;
+    return G_SOURCE_CONTINUE;
 }
 
+/* A new source costs several system calls, so one that fits is kept. */
 static void watch(struct client *client)
 {
-    stop_watching(client);
-    if (client->replacing)
+    GIOCondition wanted = client->more || client->conversation.out->len ? G_IO_OUT : G_IO_IN;
+    if (client->replacing || wanted != client->awaited)
+        stop_watching(client);
+    if (client->replacing || client->source)
         return;
-    bool busy = client->more || client->conversation.out->len;
-    client->source = g_socket_create_source(client->socket, busy ? G_IO_OUT : G_IO_IN, NULL);
+    client->awaited = wanted;
+    client->source = g_socket_create_source(client->socket, wanted, NULL);
     g_source_set_callback(client->source, G_SOURCE_FUNC(serve), client, NULL);
     g_source_attach(client->source, NULL);
 }
