@@ -145,15 +145,26 @@ def _with_testbed(levels: Mapping[str, Level], data: Table) -> dict[str, Level]:
     return {"testbed": str(data.get("testbed", Setup.model_fields["testbed"].default)).lower(), **levels}
 
 
+def _places(factors: Mapping[str, list[Level]], wanted: Mapping[str, Any], data: Table) -> Iterator[tuple[int, ...]]:
+    """Each combination that `wanted` matches, as its levels' numbers. Trying all of them would take seconds."""
+    if matches(_with_testbed({}, data), {name: choice for name, choice in wanted.items() if name not in factors}):
+        allowed = (
+            [number for number, level in enumerate(levels) if matches({name: level}, {name: wanted.get(name, level)})]
+            for name, levels in factors.items()
+        )
+        yield from itertools.product(*allowed)
+
+
 def _combinations(sweep: Sweep, data: Table) -> list[dict[str, Level]]:
     if (count := math.prod(map(len, sweep.factors.values()))) > MAX_COMBINATIONS:
         raise refuse(data, ("factors",), f"{count:,} combinations; the limit is {MAX_COMBINATIONS:,}")
-    everything = (dict(zip(sweep.factors, each, strict=True)) for each in itertools.product(*sweep.factors.values()))
+    factors = {name: list(levels) for name, levels in sweep.factors.items()}
+    places = sorted({place for wanted in sweep.cases or [{}] for place in _places(factors, wanted, data)})
+    named = ({name: factors[name][number] for name, number in zip(factors, place, strict=True)} for place in places)
     chosen = [
         levels
-        for levels in everything
-        if (not sweep.cases or any(matches(_with_testbed(levels, data), wanted) for wanted in sweep.cases))
-        and not any(matches(_with_testbed(levels, data), unwanted) for unwanted in sweep.exclude)
+        for levels in named
+        if not any(matches(_with_testbed(levels, data), unwanted) for unwanted in sweep.exclude)
     ]
     if len(chosen) > MAX_CASES:
         raise refuse(data, ("factors",), f"{len(chosen):,} cases; the limit is {MAX_CASES:,}")
