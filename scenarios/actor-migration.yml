@@ -59,16 +59,16 @@ replay: {ring: 32768}
 measures:
   capacity: {when: {study: [chains, runtimes]}, duration: 0.5s}
   migration:
-    when: {study: [flows, concurrency], flows: [1000, 10000, 100000]}
+    when: {study: concurrency}
     kind: timeline
     load: 0.5Mpps
-    duration: 0.7s
+    duration: 0.9s
     events: [{at: 0.1s, write: r0.migrate 1}]
   long_migration:
-    when: {study: flows, flows: 1000000}
+    when: {study: flows}
     kind: timeline
     load: 0.5Mpps
-    duration: 4s
+    duration: 5s
     events: [{at: 0.1s, write: r0.migrate 1}]
   timeline:
     when: {study: timeline}

@@ -126,7 +126,7 @@ INLINE struct channel *actor_log_of(struct actor_runtime *self, unsigned slot)
 /* A bit for the pupil, if it is being taught. */
 INLINE uint64_t actor_pupils(const struct actor_runtime *self)
 {
-    return self->taught ? ACTOR_BIT(self->pupil) : 0;
+    return self->taught && self->pupil < ACTOR_RUNTIMES ? ACTOR_BIT(self->pupil) : 0;
 }
 
 /* runtime.c */
