@@ -73,8 +73,14 @@ class Pair:
         return dict(json.loads(self.near.read("g.counts")))
 
     def fill(self, flows: int) -> None:
-        self.near.write("g.begin", f"RATE 1e6, LIMIT {flows}")
-        self.finish()
+        """New flows may come faster than the members get memory for them, and then it takes another pass."""
+
+        def has_all() -> bool:
+            self.near.write("g.begin", f"RATE 5e5, LIMIT {flows}")
+            self.finish()
+            return bool(self.workload("switch")["flows"] == flows)
+
+        until(has_all)
 
     def finish(self) -> None:
         until(lambda: self.counts()["finished"])
