@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 /* So that one peer's backlog does not keep the others, or the answers, waiting. */
-enum { BYTES_IN_A_TURN = 64 << 10, CHORES_IN_A_TURN = 256 };
+enum { BYTES_IN_A_TURN = 64 << 10, CHORES_IN_A_TURN = 64 };
 
 unsigned actor_nth(uint64_t bits, unsigned index)
 {
@@ -127,12 +127,11 @@ bool actor_may_say(const struct actor_node *node, unsigned from, unsigned type)
 /* The flows that a message makes its receiver work on. A list of keys has about one in this many bytes. */
 static unsigned chores_of(unsigned type, struct byte_reader body)
 {
-    enum { FOR_A_STEP = 8, GRANT_BYTES = 48 };
+    enum { GRANT_BYTES = 48 };
     struct actor_step step;
-    if (type < ACTOR_PREPARE || type > ACTOR_VERDICT || !actor_take_step(&body, &step))
-        return type == ACTOR_GRANT || type == ACTOR_LEASE ? (body.end - body.next) / GRANT_BYTES : 0;
-    bool heavy = type == ACTOR_HOLD || type == ACTOR_HELD || type == ACTOR_STATE || type == ACTOR_VERDICT;
-    return FOR_A_STEP + (heavy ? step.flows : 0);
+    if (type == ACTOR_HOLD || type == ACTOR_HELD || type == ACTOR_STATE || type == ACTOR_VERDICT)
+        return actor_take_step(&body, &step) ? step.flows : 0;
+    return type == ACTOR_GRANT || type == ACTOR_LEASE ? (body.end - body.next) / GRANT_BYTES : 0;
 }
 
 static bool consume(struct actor_node *node, unsigned slot, struct channel *channel)
