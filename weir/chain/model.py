@@ -100,7 +100,7 @@ def _stage_latency(stage: Stage, costs: Costs, packets: float) -> float:
 
 
 def _overheads(layout: Layout, costs: Costs) -> tuple[list[Overhead], float]:
-    """Those on a packet's way, and the cycles for each packet of the busiest thread."""
+    """Those on a packet's way, with `io` first, and the cycles for each packet of the busiest thread."""
     overheads, thread = [costs.io], 0
     spent, handing = defaultdict(float, {0: costs.io.busy}), set()
     for stage in layout.stages:
@@ -127,8 +127,8 @@ def predict(layout: Layout, costs: Costs, pps: float, burst: int = BATCH, spread
         return Prediction(layout, capacity / 1e6, math.inf)
     burst = math.ceil(burst / replicas) if spread else burst
     # A thread takes at once all that came during its last round, and a packet waits for half of that round.
-    # The sender and the receiver of a hand-over each spend half of it.
-    fixed = max(overhead.single / (2 if overhead is costs.hop else 1) for overhead in overheads)
+    # The two sides of a hand-over or a fork each spend half of it.
+    fixed = max([costs.io.single, *(overhead.single / 2 for overhead in overheads[1:])])
     gathered = min(rate * fixed / (1 - rate * busy), BATCH)
     packets = max(min(burst, BATCH), gathered)
     cycles = (fixed + packets * busy) / 2 if gathered > burst else max(burst - BATCH, 0) * busy / 2
