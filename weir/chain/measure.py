@@ -24,8 +24,7 @@ from weir.model.errors import BadInput, TestbedError
 _LIGHT_PPS = 100_000
 _TRIALS = 3
 _STARTS = 3
-_PAUSE = 0.002
-"""Seconds between trials, in which the packets under way come out."""
+_ON_DEMAND = "ACTIVE false, STOP true, DRAIN 1ms"
 
 
 class Load(NamedTuple):
@@ -48,12 +47,12 @@ class Bench:
         parts, steps = [], []
         for n, (pps, burst, spread) in enumerate(everything):
             traffic = f"PACING burst, BURST {-(-burst // queues) if spread else burst}" if pps else "TRACK false"
-            generator = f"TrafficGenerator(SIZE {self.size}, QUEUES {queues}, ACTIVE false, {traffic})"
+            generator = f"TrafficGenerator(SIZE {self.size}, QUEUES {queues}, {_ON_DEMAND}, {traffic})"
             parts.append(f"g@{n} :: {generator} -> g@in; g@out [{n}] -> TrafficSink(g@{n});")
             if queues == 1:  # the layouts take packets to come from thread 0
                 parts.append(f"StaticThreadSched(g@{n} 0);")
             trial = f"DURATION {self.seconds}" + (f", RATE {pps:f}, LATENCY true" if pps else "")
-            once = [f'writeq g@{n}.begin "{trial}"', f"wait {self.seconds + _PAUSE}", f"print $(g@{n}.report)"]
+            once = [f'writeq g@{n}.begin "{trial}"', "pause", f"print $(g@{n}.report)"]
             steps += [f"write g@out.switch {n}", *once * _TRIALS]
         config = click.configuration([layout], "g@in :: MarkIPHeader(14)", "g@out :: Switch")
         config += f"{''.join(parts)} DriverManager({', '.join(steps)}, stop)"
