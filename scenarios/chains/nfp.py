@@ -125,7 +125,10 @@ class Measured:
         }
         # Making and freeing a longer frame costs more, on the thread that does it.
         longer = Overhead(busy=(extra := max(empty - io.busy, 0)), single=extra, batch=extra * BATCH)
-        changes = {"functions": functions or {"Null": 0}, "calls": dict.fromkeys(functions, fitted.calls["filter"])}
+        changes: dict[str, Any] = {
+            "functions": functions or {"Null": 0},
+            "calls": dict.fromkeys(functions, fitted.calls["filter"]),
+        }
         if case["function"] == "forwarder":  # a hand-over of long frames costs more, and these were measured with them
             pair = case | {"count": 2, "layout": "sequential"}
             latency = self.values[self._key(pair)]["latency", "latency_p50_us"] * self.hz / 1e6
