@@ -9,11 +9,10 @@ import time
 from pathlib import Path
 
 from _docs import Figures
+from _hugepages import hugepages
 
 import weir
 from weir.model.install import PLAYBOOKS, PROGRAMS
-
-HUGEPAGES = Path("/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages")
 
 
 def play(scratch: Path, *variables: str, ordinary: bool) -> tuple[weir.Run, float]:
@@ -55,17 +54,9 @@ def main() -> None:
         show(outside, f"{seconds - in_trials:.1f} s", f"< {15 + in_trials / 10:.1f} s")
         if os.geteuid():
             return
-        before = HUGEPAGES.read_text()
-        HUGEPAGES.write_text(str(int(before) + 256))
-        try:
-            only = [
-                "framework=fused",
-                "measures=capacity",
-                '{"set": ["dut.hugepages=true", "figures=[]", "expect=[]"]}',
-            ]
+        only = ["framework=fused", "measures=capacity", '{"set": ["dut.hugepages=true", "figures=[]", "expect=[]"]}']
+        with hugepages(512):
             with_them, _ = play(scratch, *only, ordinary=False)
-        finally:
-            HUGEPAGES.write_text(before)
         share = fused_mpps(run) / fused_mpps(with_them)
         show("The fused router without hugepages, against root with them", f"{share:.1%}", ">= 90%")
     show.publish("method.md", "orchestration")

@@ -1,6 +1,7 @@
 """The router with a full BGP table, and with IPv6, beside FastClick; and its gain from a second thread.
 
-WEIR_TEST_DATA holds the table, and WEIR_TEST_INVENTORY says where FastClick is. Both programs get hugepages.
+WEIR_TEST_DATA holds the table, and WEIR_TEST_INVENTORY says where FastClick is. Both programs get hugepages, so
+those parts need root.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import time
 from pathlib import Path
 
 from _docs import Figures
+from _hugepages import hugepages
 
 import weir
 from weir.model.install import SCENARIOS
@@ -62,7 +64,8 @@ def beside_fastclick(scratch: Path, name: str, repeats: int, paths: dict[str, st
         },
         "traffic": traffic,
     }
-    rates = capacities(scratch, name, repeats, scenario)
+    with hugepages(2048):
+        rates = capacities(scratch, name, repeats, scenario)
     ours = rates.pop("weir")
     theirs = ", ".join(f"{side} {rate:.1f}" for side, rate in rates.items())
     gain = ours / max(rates.values(), default=float("nan"))
@@ -106,11 +109,13 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for name in [options.only] if options.only else parts:
-            if name == "bgp" and "WEIR_TEST_DATA" not in os.environ:
+            if name != "threads" and os.geteuid():
+                print(f"{name}: skipped, since only root can reserve hugepages")
+            elif name == "bgp" and "WEIR_TEST_DATA" not in os.environ:
                 print("bgp: skipped, since WEIR_TEST_DATA is not set")
             else:
                 parts[name](Path(scratch), options.repeats)
-    if not options.only and {"WEIR_TEST_DATA", "WEIR_TEST_INVENTORY"} <= os.environ.keys():
+    if not options.only and not os.geteuid() and {"WEIR_TEST_DATA", "WEIR_TEST_INVENTORY"} <= os.environ.keys():
         show.publish("io.md", "routing")
 
 
