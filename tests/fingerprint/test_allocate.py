@@ -1,6 +1,7 @@
 import json
 import math
 import re
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -206,6 +207,18 @@ def test_the_command_writes_a_scenario_that_checks_each_sla(cli, tmp_path):
     assert {check.metric: check.at_most for check in plan.sweep.expect} == {"loss_percent": 4, "latency_p99_us": 20000}
     assert "Moves: 0" in cli("allocate", "p.yml", "--from", "plan", "-o", "plan")[1]
     assert json.loads(Path("plan/allocation.json").read_text())["format"] == 1
+
+
+def test_it_says_when_unsteady_profiles_cost_cores(cli):
+    Path("p.yml").write_text(PROBLEM)
+    assert "headroom" not in cli("allocate", "p.yml")[1]
+    trials = Path(shutil.copytree(REFERENCE, "unsteady"), "trials.jsonl")
+    rows = [json.loads(line) for line in trials.read_text().splitlines()]
+    for row in rows:
+        row["duration_s"] *= 1.6 if row.get("repeat") == 1 else 1
+    trials.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    Path("p.yml").write_text(PROBLEM.replace(str(REFERENCE), "unsteady"))
+    assert re.search(r"[34]\d% of each core is kept as headroom", cli("allocate", "p.yml")[1])
 
 
 @pytest.mark.parametrize(

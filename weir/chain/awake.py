@@ -20,7 +20,7 @@ while os.getppid() == {owner}:
 def awake(count: int = 2) -> Iterator[None]:
     """For the first CPUs that this process may use, which are those that weir-dp takes.
 
-    It needs no privileges. The tasks give way only within this session, since Linux shares a CPU among sessions.
+    It needs no privileges. The tasks give way only to processes with our session ID, by which Linux shares a CPU.
     """
     with ExitStack() as stack:
         for cpu in sorted(os.sched_getaffinity(0))[:count]:

@@ -8,6 +8,9 @@ import typer
 from weir.cli import app
 from weir.cli._options import write_outputs
 
+UNSTEADY = 0.8
+"""A steady machine leaves about 0.94 of a core usable."""
+
 
 @app.command()
 def allocate(
@@ -44,5 +47,10 @@ def allocate(
             lambda: yaml.safe_dump(output.verification(found, asked, profiles), sort_keys=False),
         ),
     )
+    if profiles.usable < UNSTEADY:
+        print(
+            f"The profiles' starts differ so much that {1 - profiles.usable:.0%} of each core is kept as headroom. "
+            "Profiles from a quieter machine would need fewer cores."
+        )
     if out:
         print(f"To verify it: weir run {out / 'verify.yml'}")
