@@ -1,13 +1,14 @@
 #include <rte_bus.h>
 #include <rte_spinlock.h>
 
+#include "io/memif.h"
 #include "io/port_settings.h"
 
 enum { DESCRIPTORS = 1024, SPARE_MBUFS = 8192, POOL_CACHE = 2 * BATCH_MAX };
 
 /* Ports outlive routers, so that a configuration can be replaced while packets wait in the rings. */
 static struct port {
-    bool started;
+    bool started, memif;
     struct port_settings settings;
     struct rte_mempool *pool;
     rte_spinlock_t locks[THREADS_MAX];
@@ -160,6 +161,7 @@ static bool start_port(const struct port_request *request, const struct pool_req
                     make_queues(request, wanted, error) && check(rte_eth_dev_start(id), "start it", error);
     if (!port->started)
         return false;
+    port->memif = g_str_equal(device.driver_name, "net_memif");
     /* A device that has no such mode delivers everything. */
     int result = request->promiscuous ? rte_eth_promiscuous_enable(id) : 0;
     return result == -ENOTSUP || check(result, "make it promiscuous", error);
@@ -198,7 +200,8 @@ void ports_close(void)
 
 unsigned port_receive(uint16_t port, uint16_t queue, struct rte_mbuf **mbufs, unsigned most)
 {
-    unsigned count = rte_eth_rx_burst(port, queue, mbufs, most);
+    unsigned count =
+        ports[port].memif ? memif_receive(port, queue, mbufs, most) : rte_eth_rx_burst(port, queue, mbufs, most);
     this_worker->ledger.received += count;
     return count;
 }
@@ -244,7 +247,8 @@ unsigned port_send(const struct outlet *outlet, struct rte_mbuf **mbufs, unsigne
         count = prepare(outlet, mbufs, count);
     if (outlet->lock)
         rte_spinlock_lock(outlet->lock);
-    unsigned sent = rte_eth_tx_burst(outlet->port, outlet->queue, mbufs, count);
+    unsigned sent = ports[outlet->port].memif ? memif_send(outlet->port, outlet->queue, mbufs, count)
+                                              : rte_eth_tx_burst(outlet->port, outlet->queue, mbufs, count);
     if (outlet->lock)
         rte_spinlock_unlock(outlet->lock);
     this_worker->ledger.sent += sent;

@@ -5,7 +5,7 @@ import os
 import subprocess
 
 import pytest
-from dp import DP, read, read_pcap, run, write_pcap
+from dp import DP, RELEASE, read, read_pcap, run, write_pcap
 from scapy.all import IP, UDP, Dot1Q, Ether
 
 ETHER = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
@@ -91,6 +91,32 @@ def test_jumbo_frames_cross_memif_in_segments(tmp_path):
         run(sender, "--vdev", f"net_memif0,role=client,{link}", cwd=tmp_path)
     assert server.returncode == 0
     assert read_pcap(tmp_path / "out.pcap") == frames
+
+
+@pytest.mark.exclusive
+def test_a_memif_port_outlives_its_peers(tmp_path):
+    """On one CPU, DPDK's interrupt thread takes a peer's memory away while the polling thread stands in the driver."""
+    link, peers = f"socket={tmp_path}/memif,socket-abstract=no", 20
+    cpu = str(min(os.sched_getaffinity(0)))
+    survivor = ["taskset", "-c", cpu, RELEASE, "--vdev", f"net_memif0,role=server,{link}", "-h", "seen.count", "-e"]
+    survivor.append("FromDPDKDevice(0) -> seen :: Counter -> ToDPDKDevice(0); Script(print 'up', wait 60, stop)")
+    peer = [RELEASE, "--vdev", f"net_memif0,role=client,{link}", "-e"]
+    peer.append("""source :: InfiniteSource(LIMIT 1, ACTIVE false) -> ToDPDKDevice(0);
+        port :: FromDPDKDevice(0) -> Counter(COUNT_CALL 1 tell.run) -> Discard;
+        tell :: Script(TYPE PASSIVE, print 'echo');
+        Script(label down, wait 0.002, goto down $(eq $(port.carrier) 0), write source.active true);
+        Script(wait 10, stop)""")
+    with subprocess.Popen(survivor, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            server.stdout.readline()
+            for _ in range(peers):
+                with subprocess.Popen(peer, stdout=subprocess.PIPE, text=True) as client:
+                    said = client.stdout.readline()
+                    client.kill()
+                assert said == "echo\n", f"the survivor ended with {server.poll()}"
+        finally:
+            server.terminate()
+        assert (server.stdout.read(), server.wait()) == (f"{peers}\n", 0)
 
 
 def test_a_port_without_a_peer_drops_as_link_down(tmp_path):
