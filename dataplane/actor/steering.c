@@ -119,7 +119,7 @@ static void steer(struct actor_switch *self, unsigned way, const struct actor_pa
         ptrdiff_t available;
         const uint8_t *ip = actor_packet_ip(&packets[i], &available);
         if (!flow_words_parse(ip, available, &words[i]))
-            words[i] = FLOW_NOT_PLAIN;
+            words[i] = (struct flow_words){0, FLOW_NOT_PLAIN};
         hashes[i] = flow_hash(table, words[i]);
         __builtin_prefetch(flow_index_bucket(&table->index, hashes[i]));
     }

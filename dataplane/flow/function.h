@@ -107,9 +107,10 @@ flow_ref flow_leave(struct flow_visit *visit);
 INLINE bool flow_enter_plain(struct flow_visit *visit, struct flow_function *function, const struct flow_stage *stage,
                              unsigned index, const struct packet *p)
 {
-    struct flow_words words = stage->words[index];
-    flow_ref ref = stage->hints[index];
-    struct flow *flow = (struct flow *)(stage->records + (size_t)(ref >> FLOW_VIEW_BITS) * stage->stride);
+    const struct flow_hint *hint = &stage->hints[index];
+    struct flow_words words = hint->words;
+    flow_ref ref = hint->ref;
+    struct flow *flow = hint->flow;
     if (stage->threaded)
         flow_spin(&flow->locked);
     const struct flow_words *key = &flow->keys[flow_ref_key(ref)];
@@ -131,7 +132,7 @@ INLINE bool flow_enter_plain(struct flow_visit *visit, struct flow_function *fun
     visit->protocol = words.rest >> 32;
     visit->layout.kind = FLOW_PORTS;
     visit->layout.transport = FLOW_PLAIN_TRANSPORT;
-    visit->layout.length = MIN(p->data + p->length - p->network, be16(load16(p->network + 2)));
+    visit->layout.length = hint->length;
     visit->layout.fragmented = false;
     return true;
 }
@@ -148,23 +149,23 @@ INLINE flow_ref flow_leave_plain(const struct flow_visit *visit, const struct fl
 /* Runs `call`, an expression in `visit` that gives a verdict, inside a visit. It is compiled twice, so that the usual
  * case holds none of the code for new flows. That case keeps the visit in registers only while no function that is not
  * inlined may be given its address, so hand those a copy. */
-#define FLOW_VISIT(function, stage, index, p, visit, call)                                                 \
-    ({                                                                                                     \
-        int verdict_;                                                                                      \
-        struct flow_visit plain_ = {0};                                                                    \
-        if (likely(flow_enter_plain(&plain_, function, stage, index, p))) {                                \
-            struct flow_visit *visit = &plain_;                                                            \
-            verdict_ = (call);                                                                             \
-            (p)->flow = flow_leave_plain(visit, stage);                                                    \
-        } else {                                                                                           \
-            struct flow_visit other_, *visit = &other_;                                                    \
-            flow_enter(visit, function, (p)->network, packet_left(p, (p)->network), (stage)->hints[index], \
-                       (stage)->now);                                                                      \
-            other_.plain = false;                                                                          \
-            verdict_ = (call);                                                                             \
-            (p)->flow = flow_leave(visit);                                                                 \
-        }                                                                                                  \
-        verdict_;                                                                                          \
+#define FLOW_VISIT(function, stage, index, p, visit, call)                                                     \
+    ({                                                                                                         \
+        int verdict_;                                                                                          \
+        struct flow_visit plain_ = {0};                                                                        \
+        if (likely(flow_enter_plain(&plain_, function, stage, index, p))) {                                    \
+            struct flow_visit *visit = &plain_;                                                                \
+            verdict_ = (call);                                                                                 \
+            (p)->flow = flow_leave_plain(visit, stage);                                                        \
+        } else {                                                                                               \
+            struct flow_visit other_, *visit = &other_;                                                        \
+            flow_enter(visit, function, (p)->network, packet_left(p, (p)->network), (stage)->hints[index].ref, \
+                       (stage)->now);                                                                          \
+            other_.plain = false;                                                                              \
+            verdict_ = (call);                                                                                 \
+            (p)->flow = flow_leave(visit);                                                                     \
+        }                                                                                                      \
+        verdict_;                                                                                              \
     })
 
 /* Makes a staged kernel from name##_visit and the member `flows` of the state. A function that needs a `prepare` of its

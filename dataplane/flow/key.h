@@ -113,6 +113,15 @@ static inline ptrdiff_t flow_plain_header(uint8_t protocol)
     return (ptrdiff_t)(lengths[protocol] - 1U) + 1;
 }
 
+/* Of an IPv4 packet: without link padding, and no more than is there. */
+static inline ptrdiff_t flow_plain_length(const uint8_t *ip, ptrdiff_t available)
+{
+    uint16_t field;
+    memcpy(&field, ip + 2, sizeof field);
+    ptrdiff_t length = __builtin_bswap16(field);
+    return length < available ? length : available;
+}
+
 /* The short cut for most packets: whole TCP or UDP in IPv4 without options. Others need flow_key_parse(). */
 static inline bool flow_words_parse(const uint8_t *ip, ptrdiff_t available, struct flow_words *words)
 {
@@ -127,11 +136,9 @@ static inline bool flow_words_parse(const uint8_t *ip, ptrdiff_t available, stru
     words->rest = flow_rest(ports, protocol, 4, 0);
 
     const uint64_t version_and_fragment = 0xff3f0000000000ffULL;
-    ptrdiff_t length = __builtin_bswap16(first >> 16);
-    length = length < available ? length : available;
     if (__builtin_expect((first & version_and_fragment) != 0x45, 0))
         return false;
-    return length >= FLOW_PLAIN_TRANSPORT + flow_plain_header(protocol);
+    return flow_plain_length(ip, available) >= FLOW_PLAIN_TRANSPORT + flow_plain_header(protocol);
 }
 
 /* Not for ICMP echoes, whose role would have to change too. */

@@ -2,18 +2,22 @@
 
 #include "flow/parse.h"
 
-uint32_t flow_hash_packet(const struct flow_table *table, const uint8_t *ip, ptrdiff_t available)
+void flow_hash_others(const struct flow_table *table, struct rte_mbuf **mbufs, unsigned count, struct flow_hint *hints)
 {
-    struct flow_key key;
-    flow_parse(ip, MAX(available, 0), false, &key);
-    return flow_hash(table, flow_words_of(table, &key));
+    for (unsigned i = 0; i < count; i++) {
+        if (hints[i].words.rest != FLOW_NOT_PLAIN)
+            continue;
+        struct packet p = packet_open(mbufs[i]);
+        struct flow_key key;
+        flow_parse(p.network, MAX(packet_left(&p, p.network), 0), false, &key);
+        flow_hint_hashed(&hints[i], &table->index, flow_hash(table, flow_words_of(table, &key)), options.prefetch);
+    }
 }
 
 void flow_look_up(const struct flow_table *table, struct rte_mbuf **mbufs, unsigned count)
 {
-    struct flow_words words[BATCH_MAX];
-    flow_ref hints[BATCH_MAX];
-    flow_guess(table, mbufs, count, words, hints);
+    struct flow_hint hints[BATCH_MAX];
+    flow_guess(table, mbufs, count, hints);
     for (unsigned i = 0; i < count; i++)
-        annotations_of(mbufs[i])->flow = hints[i];
+        annotations_of(mbufs[i])->flow = hints[i].ref;
 }

@@ -49,10 +49,12 @@ void flow_rewrite_error(uint8_t *ip, struct flow_layout layout, const struct flo
 
 void flow_translate_other(const struct flow_visit *visit, uint8_t *ip, flow_ref after);
 
+/* RFC 1624's equation 4: a subtraction with borrow. */
 INLINE uint16_t flow_adjust_checksum(uint16_t checksum, uint16_t delta)
 {
-    uint32_t sum = (uint16_t)~checksum + delta;
-    return ~(sum + (sum >> 16));
+    uint16_t difference;
+    bool borrow = __builtin_sub_overflow(checksum, delta, &difference);
+    return difference - borrow;
 }
 
 /* For TCP or UDP. The place is computed, because a branch on a mix of the two is often mispredicted. */
@@ -78,19 +80,23 @@ INLINE void flow_translate(struct flow_visit *visit, const struct flow_translati
         visit->ref = after;
         return;
     }
-    struct flow_words to = visit->flow->keys[flow_ref_key(after)];
-    if (after & FLOW_REVERSED)
+    /* The other side comes with the reverse of what this one leaves as. */
+    unsigned view = translation->views[!backward];
+    struct flow_words to = visit->flow->keys[flow_ref_key(view)];
+    if (likely(!(view & FLOW_REVERSED)))
         to = flow_words_reverse(to);
     uint16_t ip_delta = translation->ip_delta ^ -backward, transport_delta = translation->transport_delta ^ -backward;
     visit->ref = after;
 
     struct ip_header *ip = (struct ip_header *)packet;
     uint32_t ports = to.rest;
-    ip->checksum = flow_adjust_checksum(ip->checksum, ip_delta);
-    memcpy(packet + offsetof(struct ip_header, src), &to.addresses, sizeof to.addresses);
-    memcpy(ip + 1, &ports, sizeof ports);
     if (visit->among_udp)
         flow_adjust_transport(packet + sizeof *ip, false, transport_delta);
     else
         flow_adjust_transport(packet + sizeof *ip, visit->protocol == PROTO_TCP, transport_delta);
+    /* Last, so that a later element's read of an address needs no load. */
+    ip->checksum = flow_adjust_checksum(ip->checksum, ip_delta);
+    memcpy(ip + 1, &ports, sizeof ports);
+    ip->src = to.addresses;
+    ip->dst = to.addresses >> 32;
 }

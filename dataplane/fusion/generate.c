@@ -36,7 +36,14 @@ static void emit_setup(GString *out, const struct pass *pass, unsigned m)
         return;
     }
     emit("        struct %s copy%u = *(struct %s *)members[%u]->state;\n", class->prefix, m, class->prefix, m);
-    /* Plain stores, since GCC does not see through a memcpy from a string. */
+    emit("        const struct %s *self%u = &copy%u;\n", class->prefix, m, m);
+}
+
+/* Plain stores, since GCC does not see through a memcpy from a string. They stand right before the kernel, since it
+ * does not follow them into a loop that has many paths. */
+static void emit_constants(GString *out, const struct element *element, unsigned m)
+{
+    const struct element_class *class = element->class;
     for (size_t done = 0, width; done < class->fixed; done += width) {
         uint64_t word = 0;
         width = class->fixed - done >= sizeof word ? sizeof word : 1;
@@ -44,7 +51,6 @@ static void emit_setup(GString *out, const struct pass *pass, unsigned m)
         emit("        *(unaligned%zu *)((char *)&copy%u + %zu) = %#" G_GINT64_MODIFIER "x;\n", 8 * width, m, done,
              word);
     }
-    emit("        const struct %s *self%u = &copy%u;\n", class->prefix, m, m);
 }
 
 static void emit_output(GString *out, const struct pass *pass, unsigned m, unsigned port)
@@ -71,6 +77,7 @@ static void emit_member(GString *out, const struct pass *pass, unsigned m)
 {
     const struct element *element = member_of(pass, m);
     emit("    member%u:\n", m);
+    emit_constants(out, element, m);
     emit("        verdict = %s_kernel(self%u, &(struct step){members[%u], local%u, %s, i, input}, &p);\n",
          element->class->prefix, m, m, m, needs_prepare(element) ? "step.stage" : "NULL");
     unsigned main = g_array_index(pass->main_output, unsigned, m);

@@ -28,15 +28,14 @@ INLINE int visit_datagram(struct element *element, const struct packet *p, struc
 }
 
 /* Fetches a packet, and the heap state that its flow's state begins by pointing at, while the one before is scanned. */
-INLINE void fetch_ahead(const struct flow_stage *stage, flow_ref hint, struct rte_mbuf *mbuf, bool payload)
+INLINE void fetch_ahead(const struct flow_stage *stage, const struct flow *flow, struct rte_mbuf *mbuf, bool payload)
 {
     struct packet p = packet_open(mbuf);
     for (unsigned at = CACHE_LINE; payload && at < MIN(p.length, FETCH_START); at += CACHE_LINE)
         __builtin_prefetch(p.data + at);
-    size_t record = hint >> FLOW_VIEW_BITS;
     if (stage->threaded)
         return;
-    const char *heap = *(const char **)(stage->records + record * stage->stride + stage->offset);
+    const char *heap = *(const char **)((const char *)flow + stage->offset);
     for (unsigned at = 0; heap && at < 7 * CACHE_LINE; at += CACHE_LINE)
         __builtin_prefetch(heap + at);
 }
@@ -51,7 +50,7 @@ INLINE void visit_datagrams(struct element *element, struct flow_function *flows
     unsigned first = 0;
     for (unsigned i = 0; i < count; i++) {
         if (i + 1 < count)
-            fetch_ahead(&stage, stage.hints[i + 1], mbufs[i + 1], scans);
+            fetch_ahead(&stage, stage.hints[i + 1].flow, mbufs[i + 1], scans);
         struct packet p = packet_open(mbufs[i]);
         int reason = FLOW_VISIT(flows, &stage, i, &p, visit, visit_datagram(element, &p, visit, judge));
         annotations_of(mbufs[i])->flow = p.flow;

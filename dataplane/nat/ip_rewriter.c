@@ -15,6 +15,14 @@ INLINE void rewriter_track(const struct rewriter *self, struct packet *p, const 
                        visit->layout.length - visit->layout.transport);
 }
 
+KERNEL rewriter_apply(const struct rewriter *self, const struct step *step, struct packet *p, struct flow_visit *visit,
+                      bool backward)
+{
+    rewriter_track(self, p, visit, backward);
+    flow_translate(visit, visit->state, backward, p->network);
+    return rewriter_send(self, step, p, visit, backward);
+}
+
 KERNEL rewriter_visit(const struct rewriter *self, const struct step *step, struct packet *p, struct flow_visit *visit)
 {
     if (!visit->state) {
@@ -27,9 +35,10 @@ KERNEL rewriter_visit(const struct rewriter *self, const struct step *step, stru
         visit->state = NULL;
         return DROP(REWRITER_WRONG_SIDE);
     }
-    rewriter_track(self, p, visit, side);
-    flow_translate(visit, visit->state, side, p->network);
-    return rewriter_send(self, step, p, visit, side);
+    /* An input sees one side as a rule, and code for one side is much shorter. */
+    if (visit->plain && side == FLOW_FORWARD)
+        return rewriter_apply(self, step, p, visit, false);
+    return rewriter_apply(self, step, p, visit, visit->plain || side == FLOW_BACKWARD);
 }
 
 FLOW_KERNEL(rewriter)

@@ -36,10 +36,10 @@ KERNEL classifier_kernel(const struct classifier *self, const struct step *step,
     } else {
 #pragma GCC unroll 16
         for (int i = 0; i < CLASSIFIER_NEAR; i++) {
-            if (i >= (int)self->count || next < 0)
-                break;
             if (next == i)
                 next = classifier_follow(&self->near[i], p);
+            if (next < 0)
+                break;
         }
     }
     return ~next ? ~next - 1 : DROP(CLASSIFIER_NO_MATCH);
