@@ -56,7 +56,8 @@ build_info.set_quoted('WEIR_VERSION', meson.project_version())
 build_info.set_quoted('WEIR_INCLUDE_FLAGS', ' '.join(include_flags))
 configure_file(output: 'build_info.h', configuration: build_info)
 
-core = static_library('weir', sources, dependencies: libraries)
+# Not for a shared library, where no public function could be inlined.
+core = static_library('weir', sources, dependencies: libraries, pic: false)
 # Elements register themselves from constructors, which nothing refers to.
 weir = declare_dependency(link_whole: core, dependencies: libraries, include_directories: '.')
 

@@ -31,8 +31,6 @@ enum actor_safeguard {
     GUARD_LOG_DROPS = 1 << 9, /* what a dropped packet changed is replicated */
 };
 
-/* A pass over all flows waits while a peer is this far behind, so that its queue stays small and in the cache. */
-enum { ACTOR_PASS_BACKLOG = 128 << 10 };
 /* Enough packets to keep a peer busy. More would only wait, and leave the cache meanwhile. */
 enum { ACTOR_WORKING_BACKLOG = 384 << 10 };
 

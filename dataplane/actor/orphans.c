@@ -38,8 +38,7 @@ bool actor_orphans_ask(struct actor_switch *self, unsigned heir, struct actor_re
         dead.slot < ACTOR_RUNTIMES && self->estates[dead.slot].incarnation && self->estates[dead.slot].heir == heir;
     if (is_heir && self->estates[dead.slot].incarnation == dead.incarnation) {
         self->granting |= ACTOR_BIT(dead.slot);
-        self->estates[dead.slot].granted = 1;
-        self->estates[dead.slot].position = 0;
+        self->estates[dead.slot].grants = ACTOR_PASS_BEGUN;
     } else {
         if (is_heir) /* the slot has died twice, and the heir keeps only one estate */
             actor_orphans_abandon(self, dead.slot);
@@ -63,22 +62,25 @@ bool actor_orphan_grant(struct actor_switch *self, struct actor_entry *entry)
     return true;
 }
 
+struct bequest {
+    struct actor_switch *keeper;
+    unsigned dead;
+};
+
+static void bequeath(void *context, struct flow *flow)
+{
+    const struct bequest *bequest = context;
+    struct actor_switch *self = bequest->keeper;
+    if (is_orphan_of(self, flow, bequest->dead) && !actor_orphan_grant(self, actor_entry_of(self, flow)))
+        actor_directory_remove(self, flow);
+}
+
 void actor_orphans_advance(struct actor_switch *self)
 {
     ACTOR_EACH (slot, self->granting) {
-        __typeof__(self->estates[0]) *estate = &self->estates[slot];
-        struct channel *channel = actor_channel(&self->node, estate->heir);
-        if (channel->peer_consumed + ACTOR_PASS_BACKLOG < estate->position)
-            continue;
-        uint32_t end = MIN(estate->granted + self->node.settings.stint, self->table->top);
-        self->node.chores += end - estate->granted;
-        for (; estate->granted < end; estate->granted++) {
-            struct flow *flow = actor_flow_numbered(self->table, estate->granted);
-            if (is_orphan_of(self, flow, slot) && !actor_orphan_grant(self, actor_entry_of(self, flow)))
-                actor_directory_remove(self, flow);
-        }
-        estate->position = channel->out.end;
-        if (end == self->table->top) {
+        const struct channel *heir = actor_channel(&self->node, self->estates[slot].heir);
+        if (actor_pass_advance(&self->node, &self->estates[slot].grants, self->table, heir, bequeath,
+                               &(struct bequest){self, slot})) {
             close_estate(self, slot);
             actor_replay_waiting(self);
         }

@@ -84,11 +84,11 @@ void actor_announce_replica(struct actor_runtime *self, unsigned keeper)
     self->announced[keeper - ACTOR_RUNTIMES] = actor_channel(&self->node, keeper)->out.end;
 }
 
-static void set_roles(struct actor_runtime *self, unsigned replica, unsigned pupil, uint32_t taught)
+static void set_roles(struct actor_runtime *self, unsigned replica, unsigned pupil, struct actor_pass lessons)
 {
     self->replica = replica;
     self->pupil = pupil;
-    self->taught = taught;
+    self->lessons = lessons;
     self->readers = (replica < ACTOR_RUNTIMES ? ACTOR_BIT(replica) : 0) | actor_pupils(self);
 }
 
@@ -96,7 +96,7 @@ static void appoint(struct actor_runtime *self, unsigned replica)
 {
     close_gates(self);
     self->dismissed |= self->replica < ACTOR_RUNTIMES ? ACTOR_BIT(self->replica) : 0;
-    set_roles(self, replica, ACTOR_NOBODY, 0);
+    set_roles(self, replica, ACTOR_NOBODY, (struct actor_pass){0});
     redirect_gates(self, ACTOR_REPLICA_LOST, replica, log_end(self));
     ACTOR_EACH (keeper, self->node.switches)
         actor_announce_replica(self, keeper);
@@ -104,34 +104,28 @@ static void appoint(struct actor_runtime *self, unsigned replica)
 
 static void begin_teaching(struct actor_runtime *self)
 {
-    set_roles(self, self->replica, self->pupil, 1);
+    set_roles(self, self->replica, self->pupil, ACTOR_PASS_BEGUN);
     self->dismissed &= ~ACTOR_BIT(self->pupil);
-    self->lesson = 0;
     lane_message(actor_log_of(self, self->pupil), ACTOR_FORGET, 0);
     g_autoptr(GList) moves = g_hash_table_get_values(self->moves);
     for (GList *each = moves; each; each = each->next)
         actor_log_copies(self, actor_pupils(self), ((const struct actor_move *)each->data)->state);
 }
 
+static void teach_flow(void *self, struct flow *flow)
+{
+    if (flow->key_count && !flow->away)
+        actor_log_for_pupil(self, flow);
+}
+
 void actor_teach(struct actor_runtime *self)
 {
     /* A switch may still count on the copies that a former replica has. */
-    if (!self->taught && self->dismissed & ACTOR_BIT(self->pupil) && self->replica != ACTOR_REPLICA_LOST)
+    if (!self->lessons.next && self->dismissed & ACTOR_BIT(self->pupil) && self->replica != ACTOR_REPLICA_LOST)
         return;
-    if (!self->taught)
+    if (!self->lessons.next)
         begin_teaching(self);
-    struct channel *log = actor_log_of(self, self->pupil);
-    if (log->peer_consumed + ACTOR_PASS_BACKLOG < self->lesson)
-        return;
-    uint32_t end = MIN(self->taught + self->node.settings.stint, self->table->top);
-    self->node.chores += end - self->taught;
-    for (; self->taught < end; self->taught++) {
-        struct flow *flow = actor_flow_numbered(self->table, self->taught);
-        if (flow->key_count && !flow->away)
-            actor_log_for_pupil(self, flow);
-    }
-    self->lesson = log->out.end;
-    if (end == self->table->top)
+    if (actor_pass_advance(&self->node, &self->lessons, self->table, actor_log_of(self, self->pupil), teach_flow, self))
         appoint(self, self->pupil);
 }
 
@@ -142,7 +136,7 @@ bool actor_set_replica(struct actor_runtime *self, unsigned replica, GError **er
     if (replica == self->pupil && replica != ACTOR_NOBODY)
         return true;
     self->dismissed |= actor_pupils(self);
-    set_roles(self, self->replica, replica == self->replica ? ACTOR_NOBODY : replica, 0);
+    set_roles(self, self->replica, replica == self->replica ? ACTOR_NOBODY : replica, (struct actor_pass){0});
     if (replica == ACTOR_NOBODY && self->replica != ACTOR_NOBODY)
         appoint(self, ACTOR_NOBODY);
     return true;
@@ -154,8 +148,8 @@ void actor_replica_left(struct actor_runtime *self, unsigned slot)
     self->gated[slot] = 0;
     self->dismissed &= ~ACTOR_BIT(slot);
     if (self->pupil == slot)
-        set_roles(self, self->replica, ACTOR_NOBODY, 0);
+        set_roles(self, self->replica, ACTOR_NOBODY, (struct actor_pass){0});
     if (self->replica == slot)
-        set_roles(self, ACTOR_REPLICA_LOST, self->pupil, self->taught);
+        set_roles(self, ACTOR_REPLICA_LOST, self->pupil, self->lessons);
     redirect_gates(self, slot, self->replica, log_end(self));
 }

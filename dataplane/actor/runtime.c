@@ -199,7 +199,7 @@ static bool process(struct actor_runtime *self, unsigned from, struct byte_reade
     if (self->synced != node->switches || lane_backlog(actor_channel(node, from)) >= ACTOR_WORKING_BACKLOG)
         return false;
     /* No output waits for a pupil, so nothing else bounds its backlog. */
-    if (unlikely(self->taught) && lane_backlog(actor_log_of(self, self->pupil)) >= node->settings.buffer)
+    if (unlikely(self->lessons.next) && lane_backlog(actor_log_of(self, self->pupil)) >= node->settings.buffer)
         return false;
     self->keeper = from;
     struct actor_packet packets[BATCH_MAX];

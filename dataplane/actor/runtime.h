@@ -4,7 +4,7 @@
  * says in a turn, packet or message, is sent until the replica has the log of that turn. */
 #pragma once
 
-#include "actor/node.h"
+#include "actor/pass.h"
 #include "actor/store.h"
 
 struct actor {
@@ -78,9 +78,8 @@ struct actor_runtime {
     GError *refusal; /* why state was last unreadable */
 
     unsigned replica;
-    unsigned pupil;     /* the next replica, until it has every flow */
-    uint32_t taught;    /* the records below it have gone to the pupil; 0 before the first */
-    uint64_t lesson;    /* where the last of those ends in its log */
+    unsigned pupil; /* the next replica, until it has every flow */
+    struct actor_pass lessons;
     uint64_t readers;   /* of the log: the replica, and the pupil once it is taught */
     uint64_t dismissed; /* former replicas, which keep their copies until the switches know of the next */
     uint64_t announced[ACTOR_SWITCHES];
@@ -126,7 +125,7 @@ INLINE struct channel *actor_log_of(struct actor_runtime *self, unsigned slot)
 /* A bit for the pupil, if it is being taught. */
 INLINE uint64_t actor_pupils(const struct actor_runtime *self)
 {
-    return self->taught && self->pupil < ACTOR_RUNTIMES ? ACTOR_BIT(self->pupil) : 0;
+    return self->lessons.next && self->pupil < ACTOR_RUNTIMES ? ACTOR_BIT(self->pupil) : 0;
 }
 
 /* runtime.c */

@@ -4,7 +4,7 @@
  * With several switches, a flow is kept by the home of its first tuple. The homes of its other tuples point there. */
 #pragma once
 
-#include "actor/node.h"
+#include "actor/pass.h"
 
 enum actor_drop { ACTOR_CARRIED, ACTOR_BUFFER_FULL, ACTOR_NO_RUNTIME, ACTOR_FLOW_ENDED, ACTOR_DROPS };
 
@@ -53,8 +53,7 @@ struct actor_switch {
     struct {
         uint64_t incarnation; /* 0 unless the slot has orphans */
         unsigned heir;
-        uint32_t granted;  /* the records below it have been passed */
-        uint64_t position; /* where their grants end in the heir's stream */
+        struct actor_pass grants;
     } estates[ACTOR_RUNTIMES];
     uint64_t granting; /* estates whose heir has asked */
 

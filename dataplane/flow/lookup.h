@@ -80,6 +80,9 @@ FLOW_GUESSES uint64_t flow_guess(const struct flow_table *shared, struct rte_mbu
         if (prefetch && table.stride > CACHE_LINE)
             __builtin_prefetch((const char *)hint->flow + MIN(table.stride - 1, 2 * CACHE_LINE - 1));
     }
+    /* IPv6 addresses lie beside the records. */
+    for (unsigned i = 0; unlikely(rests == FLOW_NOT_PLAIN) && prefetch && shared->ip6_top && i < count; i++)
+        __builtin_prefetch(flow_ip6_pair(shared, hints[i].ref));
     return rests;
 }
 

@@ -5,10 +5,6 @@
 
 enum { RECORD_ALIGNMENT = 32, STATE_ALIGNMENT = 8, LARGEST_RECORD = 4096, SWEEP_WHEN_FULL = 32 };
 
-struct ip6_pair {
-    union flow_address source, destination;
-};
-
 static uint32_t round_up(uint32_t size, uint32_t alignment)
 {
     return (size + alignment - 1) & -alignment;
@@ -113,19 +109,14 @@ struct flow_words flow_words_of(const struct flow_table *table, const struct flo
     return words;
 }
 
-static struct ip6_pair *ip6_pair_at(const struct flow_table *table, flow_ref ref)
-{
-    return &table->ip6_pairs[(size_t)(ref >> FLOW_VIEW_BITS) * table->key_room + flow_ref_key(ref)];
-}
-
 struct flow_key flow_key_of(const struct flow_table *table, flow_ref ref)
 {
     struct flow_words words = flow_at(table, ref)->keys[flow_ref_key(ref)];
     struct flow_key key;
     flow_key_set_rest(&key, words.rest);
     if (key.version == 6) {
-        key.source = ip6_pair_at(table, ref)->source;
-        key.destination = ip6_pair_at(table, ref)->destination;
+        key.source = flow_ip6_pair(table, ref)->source;
+        key.destination = flow_ip6_pair(table, ref)->destination;
     } else {
         flow_address_set_ip(&key.source, words.addresses);
         flow_address_set_ip(&key.destination, words.addresses >> 32);
@@ -144,7 +135,7 @@ bool flow_has_key(const struct flow_table *table, flow_ref ref, const struct flo
     const union flow_address *destination = reversed ? &key->source : &key->destination;
     if (key->version != 6)
         return held->addresses == (source->ip | (uint64_t)destination->ip << 32);
-    const struct ip6_pair *pair = ip6_pair_at(table, ref);
+    const struct ip6_pair *pair = flow_ip6_pair(table, ref);
     return flow_address_equal(&pair->source, source) && flow_address_equal(&pair->destination, destination);
 }
 
@@ -183,7 +174,7 @@ static void store_key(struct flow_table *table, flow_ref ref, const struct flow_
     struct flow_words words = flow_words_of(table, key);
     flow_at(table, ref)->keys[flow_ref_key(ref)] = words;
     if (key->version == 6) {
-        *ip6_pair_at(table, ref) = (struct ip6_pair){key->source, key->destination};
+        *flow_ip6_pair(table, ref) = (struct ip6_pair){key->source, key->destination};
         table->ip6_top = MAX(table->ip6_top, (ref >> FLOW_VIEW_BITS) + 1);
     }
     flow_index_add(&table->index, flow_hash(table, words), ref);

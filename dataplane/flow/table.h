@@ -88,6 +88,10 @@ struct flow_function {
     uint32_t count;  /* flows in which it has state */
 };
 
+struct ip6_pair {
+    union flow_address source, destination;
+};
+
 enum flow_event { FLOW_CREATED, FLOW_STATE_EXPIRED, FLOW_ENDING };
 
 struct flow_table {
@@ -177,6 +181,11 @@ static inline flow_ref flow_ref_of(const struct flow_table *table, const struct 
 static inline unsigned flow_ref_key(flow_ref ref)
 {
     return (ref & FLOW_VIEW) >> 1;
+}
+
+static inline struct ip6_pair *flow_ip6_pair(const struct flow_table *table, flow_ref ref)
+{
+    return &table->ip6_pairs[(size_t)(ref >> FLOW_VIEW_BITS) * table->key_room + flow_ref_key(ref)];
 }
 
 /* Whether such packets travel against the flow's first. */

@@ -98,9 +98,10 @@ static void adjust_transport(uint8_t *header, uint32_t length, uint8_t protocol,
         store16(header + offset, 0xffff);
 }
 
-void flow_rewrite_packet(uint8_t *ip, struct flow_layout layout, const struct flow_key *from, const struct flow_key *to)
+/* The numbers are what the change adds to the words under IPv4's checksum, and under the transport's. */
+INLINE void rewrite_by(uint8_t *ip, struct flow_layout layout, const struct flow_key *to, uint16_t of_addresses,
+                       uint16_t of_transport)
 {
-    uint16_t of_addresses = address_delta(from, to);
     rewrite_addresses(ip, to, of_addresses);
     if (layout.kind == FLOW_FRAGMENT)
         return;
@@ -111,8 +112,14 @@ void flow_rewrite_packet(uint8_t *ip, struct flow_layout layout, const struct fl
         store16(header, to->source_port);
         store16(header + 2, to->destination_port);
     }
-    uint32_t delta = port_delta(from, to) + (to->protocol == IPPROTO_ICMP ? 0 : of_addresses);
-    adjust_transport(header, layout.length - layout.transport, to->protocol, checksum_fold32(delta));
+    adjust_transport(header, layout.length - layout.transport, to->protocol, of_transport);
+}
+
+void flow_rewrite_packet(uint8_t *ip, struct flow_layout layout, const struct flow_key *from, const struct flow_key *to)
+{
+    uint16_t of_addresses = address_delta(from, to);
+    rewrite_by(ip, layout, to, of_addresses,
+               checksum_fold32(port_delta(from, to) + (to->protocol == IPPROTO_ICMP ? 0 : of_addresses)));
 }
 
 void flow_rewrite_error(uint8_t *ip, struct flow_layout layout, const struct flow_key *from, const struct flow_key *to)
@@ -137,11 +144,14 @@ void flow_rewrite_error(uint8_t *ip, struct flow_layout layout, const struct flo
     adjust_transport(icmp, layout.length - layout.transport, outer.protocol, checksum_fold32(delta));
 }
 
-void flow_translate_other(const struct flow_visit *visit, uint8_t *ip, flow_ref after)
+void flow_translate_other(const struct flow_visit *visit, uint8_t *ip, flow_ref after, uint16_t ip_delta,
+                          uint16_t transport_delta)
 {
     struct flow_key to = flow_key_of(visit->function->table, after);
     if (visit->layout.kind == FLOW_ICMP_ERROR && visit->function->class->errors)
         flow_rewrite_error(ip, visit->layout, &visit->key, &to);
-    else
+    else if (to.protocol == IPPROTO_ICMP) /* its checksum does not cover the addresses */
         flow_rewrite_packet(ip, visit->layout, &visit->key, &to);
+    else
+        rewrite_by(ip, visit->layout, &to, ip_delta, transport_delta);
 }

@@ -47,7 +47,8 @@ void flow_rewrite_packet(uint8_t *ip, struct flow_layout layout, const struct fl
 /* The same for an ICMP error that travels as `from` does, and so quotes its reverse (RFC 5508, section 4.2). */
 void flow_rewrite_error(uint8_t *ip, struct flow_layout layout, const struct flow_key *from, const struct flow_key *to);
 
-void flow_translate_other(const struct flow_visit *visit, uint8_t *ip, flow_ref after);
+void flow_translate_other(const struct flow_visit *visit, uint8_t *ip, flow_ref after, uint16_t ip_delta,
+                          uint16_t transport_delta);
 
 /* RFC 1624's equation 4: a subtraction with borrow. */
 INLINE uint16_t flow_adjust_checksum(uint16_t checksum, uint16_t delta)
@@ -74,9 +75,10 @@ INLINE void flow_translate(struct flow_visit *visit, const struct flow_translati
                            uint8_t *packet)
 {
     flow_ref after = flow_ref_after(translation, visit->ref, backward);
+    uint16_t ip_delta = translation->ip_delta ^ -backward, transport_delta = translation->transport_delta ^ -backward;
     if (!visit->plain) {
         struct flow_visit copy = *visit;
-        flow_translate_other(&copy, packet, after);
+        flow_translate_other(&copy, packet, after, ip_delta, transport_delta);
         visit->ref = after;
         return;
     }
@@ -85,7 +87,6 @@ INLINE void flow_translate(struct flow_visit *visit, const struct flow_translati
     struct flow_words to = visit->flow->keys[flow_ref_key(view)];
     if (likely(!(view & FLOW_REVERSED)))
         to = flow_words_reverse(to);
-    uint16_t ip_delta = translation->ip_delta ^ -backward, transport_delta = translation->transport_delta ^ -backward;
     visit->ref = after;
 
     struct ip_header *ip = (struct ip_header *)packet;

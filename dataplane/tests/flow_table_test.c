@@ -216,7 +216,9 @@ static void *send_packets(void *pointer)
             struct udp_header udp;
         } packet = {{IP_PLAIN, .length = be16(sizeof packet), .protocol = PROTO_UDP, .src = 1 + i % SHARED_FLOWS}};
         const struct flow_index *index = &function->table->index;
-        uint32_t hash = flow_hash_packet(function->table, (uint8_t *)&packet, sizeof packet);
+        struct flow_key key;
+        flow_key_parse((uint8_t *)&packet, sizeof packet, &key);
+        uint32_t hash = flow_hash(function->table, flow_words_of(function->table, &key));
         struct flow_visit visit;
         flow_enter(&visit, function, (uint8_t *)&packet, sizeof packet,
                    flow_index_guess(index, flow_index_bucket(index, hash), hash), 0);
