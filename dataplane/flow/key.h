@@ -103,6 +103,13 @@ struct flow_words {
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "struct flow_words assumes a little-endian CPU");
 
+static inline void flow_key_set_words(struct flow_key *key, struct flow_words words)
+{
+    flow_address_set_ip(&key->source, words.addresses);
+    flow_address_set_ip(&key->destination, words.addresses >> 32);
+    flow_key_set_rest(key, words.rest);
+}
+
 enum { FLOW_PLAIN_TRANSPORT = 20 };
 
 /* The fixed header of TCP or UDP, and for other protocols 2^32. A branch on a mix of the two is often mispredicted, and

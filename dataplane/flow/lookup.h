@@ -49,6 +49,20 @@ FLOW_GUESSES void flow_hint_hashed(struct flow_hint *hint, const struct flow_ind
 /* Hashes the packets that are not plain, and fetches their buckets. */
 void flow_hash_others(const struct flow_table *table, struct rte_mbuf **mbufs, unsigned count, struct flow_hint *hints);
 
+/* The second pass, once the buckets have had time to come. */
+FLOW_GUESSES void flow_hints_resolve(const struct flow_table *table, struct flow_hint *hints, unsigned count,
+                                     bool prefetch)
+{
+    for (struct flow_hint *hint = hints; hint < hints + count; hint++) {
+        hint->ref = flow_index_guess(&table->index, hint->bucket, hint->hash);
+        hint->flow = flow_at(table, hint->ref);
+        if (prefetch)
+            __builtin_prefetch(hint->flow);
+        if (prefetch && table->stride > CACHE_LINE)
+            __builtin_prefetch((const char *)hint->flow + MIN(table->stride - 1, 2 * CACHE_LINE - 1));
+    }
+}
+
 /* Two passes, so that all the buckets, and then all the records, are fetched at the same time. Returns the bits that
  * any packet has in its key's `rest`. */
 FLOW_GUESSES uint64_t flow_guess(const struct flow_table *shared, struct rte_mbuf **mbufs, unsigned count,
@@ -72,14 +86,7 @@ FLOW_GUESSES uint64_t flow_guess(const struct flow_table *shared, struct rte_mbu
     }
     if (unlikely(rests == FLOW_NOT_PLAIN))
         flow_hash_others(shared, mbufs, count, hints);
-    for (struct flow_hint *hint = hints; hint < hints + count; hint++) {
-        hint->ref = flow_index_guess(&table.index, hint->bucket, hint->hash);
-        hint->flow = flow_at(&table, hint->ref);
-        if (prefetch)
-            __builtin_prefetch(hint->flow);
-        if (prefetch && table.stride > CACHE_LINE)
-            __builtin_prefetch((const char *)hint->flow + MIN(table.stride - 1, 2 * CACHE_LINE - 1));
-    }
+    flow_hints_resolve(&table, hints, count, prefetch);
     /* IPv6 addresses lie beside the records. */
     for (unsigned i = 0; unlikely(rests == FLOW_NOT_PLAIN) && prefetch && shared->ip6_top && i < count; i++)
         __builtin_prefetch(flow_ip6_pair(shared, hints[i].ref));

@@ -113,13 +113,10 @@ struct flow_key flow_key_of(const struct flow_table *table, flow_ref ref)
 {
     struct flow_words words = flow_at(table, ref)->keys[flow_ref_key(ref)];
     struct flow_key key;
-    flow_key_set_rest(&key, words.rest);
+    flow_key_set_words(&key, words);
     if (key.version == 6) {
         key.source = flow_ip6_pair(table, ref)->source;
         key.destination = flow_ip6_pair(table, ref)->destination;
-    } else {
-        flow_address_set_ip(&key.source, words.addresses);
-        flow_address_set_ip(&key.destination, words.addresses >> 32);
     }
     return ref & FLOW_REVERSED ? flow_key_reverse(&key) : key;
 }

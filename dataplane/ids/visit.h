@@ -6,6 +6,7 @@
 #include "ids/tcp.h"
 
 enum { PASS = -1 };
+enum { FETCH_AHEAD = 6 };              /* packets; so many small ones take as long as a read from memory */
 enum { FETCH_START = 6 * CACHE_LINE }; /* of a payload; the CPU follows the scan through the rest by itself */
 
 #define FIELDS_OF_A_DATAGRAM (FIELD_IP | FIELD_TUPLE | FIELD_TRANSPORT_OTHER | FIELD_PAYLOAD | FIELD_LENGTH)
@@ -18,24 +19,26 @@ INLINE int visit_datagram(struct element *element, const struct packet *p, struc
     struct datagram datagram;
     if (visit->plain) {
         const struct ip_header *ip = (const struct ip_header *)p->network;
-        flow_address_set_ip(&visit->key.source, ip->src);
-        flow_address_set_ip(&visit->key.destination, ip->dst);
-        flow_key_set_rest(&visit->key, flow_rest(load32(ip + 1), ip->protocol, 4, 0));
+        flow_key_set_words(&visit->key, (struct flow_words){ip->src | (uint64_t)ip->dst << 32,
+                                                            flow_rest(load32(ip + 1), ip->protocol, 4, 0)});
     }
     bool readable = p->network && visit->layout.kind != FLOW_MALFORMED &&
                     datagram_open(&datagram, p->network, &visit->key, visit->layout, visit->reply);
     return judge(element, visit, readable ? &datagram : NULL);
 }
 
-/* Fetches a packet, and the heap state that its flow's state begins by pointing at, while the one before is scanned. */
-INLINE void fetch_ahead(const struct flow_stage *stage, const struct flow *flow, struct rte_mbuf *mbuf, bool payload)
+INLINE void fetch_payload(struct rte_mbuf *mbuf)
 {
     struct packet p = packet_open(mbuf);
-    for (unsigned at = CACHE_LINE; payload && at < MIN(p.length, FETCH_START); at += CACHE_LINE)
+    for (unsigned at = CACHE_LINE; at < MIN(p.length, FETCH_START); at += CACHE_LINE)
         __builtin_prefetch(p.data + at);
-    if (stage->threaded)
-        return;
-    const char *heap = *(const char **)((const char *)flow + stage->offset);
+}
+
+/* What a flow's state begins by pointing at. */
+INLINE void fetch_heap_state(const struct flow_stage *stage, unsigned index)
+{
+    const char *heap =
+        stage->threaded ? NULL : *(const char **)((const char *)stage->hints[index].flow + stage->offset);
     for (unsigned at = 0; heap && at < 7 * CACHE_LINE; at += CACHE_LINE)
         __builtin_prefetch(heap + at);
 }
@@ -47,10 +50,12 @@ INLINE void visit_datagrams(struct element *element, struct flow_function *flows
 {
     struct flow_stage stage;
     flow_prepare(flows, &stage, mbufs, count);
-    unsigned first = 0;
+    unsigned first = 0, fetched = 0;
     for (unsigned i = 0; i < count; i++) {
-        if (i + 1 < count)
-            fetch_ahead(&stage, stage.hints[i + 1].flow, mbufs[i + 1], scans);
+        for (; fetched < MIN(i + FETCH_AHEAD, count); fetched++)
+            fetch_heap_state(&stage, fetched);
+        if (scans && i + 1 < count)
+            fetch_payload(mbufs[i + 1]);
         struct packet p = packet_open(mbufs[i]);
         int reason = FLOW_VISIT(flows, &stage, i, &p, visit, visit_datagram(element, &p, visit, judge));
         annotations_of(mbufs[i])->flow = p.flow;

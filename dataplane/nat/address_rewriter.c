@@ -5,6 +5,28 @@ struct address_rewriter {
     struct rewriter rewriter;
 };
 
+struct address_rewriter_stage {
+};
+
+/* Only fetches what the kernel will search. */
+INLINE void address_rewriter_prepare(const struct address_rewriter *self, const struct step *step,
+                                     struct address_rewriter_stage *stage, struct rte_mbuf **mbufs, unsigned count)
+{
+    const struct flow_table *table = self->rewriter.flows->table;
+    struct flow_hint hints[2 * BATCH_MAX];
+    unsigned keys = 0, directions = self->rewriter.kind == REWRITER_PAIR ? 1 : 2;
+    for (unsigned i = 0; i < count && options.prefetch; i++) {
+        struct packet p = packet_open(mbufs[i]);
+        const struct ip_header *ip = packet_network(&p, sizeof *ip);
+        for (unsigned reply = 0; ip && reply < directions; reply++)
+            flow_hint_hashed(&hints[keys++], &table->index,
+                             flow_hash(table, rewriter_bare_words(&self->rewriter, ip->src, ip->dst, reply)), true);
+    }
+    flow_hints_resolve(table, hints, keys, true);
+    if (keys && self->rewriter.evicts)
+        rewriter_fetch_links(&self->rewriter, hints, keys);
+}
+
 KERNEL address_rewriter_kernel(const struct address_rewriter *copy, const struct step *step, struct packet *p)
 {
     struct rewriter *self = step->element->state;
@@ -48,11 +70,11 @@ static bool address_rewriter_configure_pair(struct element *element, GError **er
         PROFILE(.reads = FIELD_TUPLE, .writes = FIELD_SRC_IP | FIELD_DST_IP | FIELD_ANNOTATIONS, .drops = true, \
                 .keeps = true)
 
-KERNEL_ELEMENT(address_rewriter, "IPAddrRewriter",
+STAGED_ELEMENT(address_rewriter, "IPAddrRewriter",
                .help = "Gives each IPv4 source address another, and puts it back in replies (basic NAT). A PATTERN is "
                        "'SADDR -', where SADDR may be a range or a prefix. In all else it is like IPRewriter.",
                ADDRESS_REWRITER_CLASS, .configure = address_rewriter_configure);
 
-KERNEL_VARIANT(address_rewriter_pair, address_rewriter, "IPAddrPairRewriter",
+STAGED_VARIANT(address_rewriter_pair, address_rewriter, "IPAddrPairRewriter",
                .help = "IPAddrRewriter with a mapping for each pair of source and destination. A PATTERN is 'SADDR DADDR'.",
                ADDRESS_REWRITER_CLASS, .configure = address_rewriter_configure_pair);

@@ -13,6 +13,24 @@ static void unlock_queues(struct rewriter *self)
     __atomic_store_n(&self->leader->queue_lock, false, __ATOMIC_RELEASE);
 }
 
+/* Moving a mapping to the end of its queue writes to it and to both neighbours, which lie anywhere. */
+FLOW_GUESSES void fetch_neighbours(const struct mapping_extra *extra)
+{
+    __builtin_prefetch(extra->link.prev ? &extra->link.prev->next : NULL, 1);
+    __builtin_prefetch(extra->link.next ? &extra->link.next->prev : NULL, 1);
+}
+
+void rewriter_fetch_links(const struct rewriter *self, const struct flow_hint *hints, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        const struct mapping_extra *extra = &self->extras[hints[i].ref >> FLOW_VIEW_BITS];
+        __builtin_prefetch(&extra->link, 1);
+        __builtin_prefetch(&extra->touched, 1);
+    }
+    for (unsigned i = 0; i < count; i++)
+        fetch_neighbours(&self->extras[hints[i].ref >> FLOW_VIEW_BITS]);
+}
+
 void rewriter_enqueue(struct rewriter *self, struct flow *flow, struct mapping *mapping, uint32_t now)
 {
     struct mapping_extra *extra = mapping_extra(self, flow);

@@ -41,7 +41,23 @@ KERNEL rewriter_visit(const struct rewriter *self, const struct step *step, stru
     return rewriter_apply(self, step, p, visit, visit->plain || side == FLOW_BACKWARD);
 }
 
-FLOW_KERNEL(rewriter)
+struct rewriter_stage {
+    struct flow_stage flows;
+};
+
+INLINE void rewriter_prepare(const struct rewriter *self, const struct step *step, struct rewriter_stage *stage,
+                             struct rte_mbuf **mbufs, unsigned count)
+{
+    flow_prepare(self->flows, &stage->flows, mbufs, count);
+    if (unlikely(self->evicts) && options.prefetch)
+        rewriter_fetch_links(self, stage->flows.hints, count);
+}
+
+KERNEL rewriter_kernel(const struct rewriter *self, const struct step *step, struct packet *p)
+{
+    const struct rewriter_stage *stage = step->stage;
+    return FLOW_VISIT(self->flows, &stage->flows, step->index, p, visit, rewriter_visit(self, step, p, visit));
+}
 
 #ifndef WEIR_FUSED
 static bool rewriter_configure_ip(struct element *element, GError **error)

@@ -83,19 +83,12 @@ struct flow_key rewriter_target(const struct flow_visit *visit, const struct flo
 
 static void enter_by_address(struct rewriter *self, const struct flow_key *key, struct flow_visit *visit)
 {
-    struct flow_key bare = {.source = key->source, .version = 4};
-    if (self->kind == REWRITER_PAIR) {
-        bare.destination = key->destination;
+    /* As a source, then as the destination of a reply, and if it is neither, as a source that may get a mapping. */
+    for (unsigned attempt = 0;; attempt++) {
+        struct flow_key bare;
+        flow_key_set_words(&bare, rewriter_bare_words(self, key->source.ip, key->destination.ip, attempt == 1));
         flow_enter_key(visit, self->flows, &bare, flow_now());
-        return;
-    }
-    /* The echo's role is borrowed to keep the two directions apart, even for the address 0.0.0.0. */
-    struct flow_key reply = {.destination = key->destination, .version = 4, .echo = FLOW_ECHO_REPLY};
-    bare.echo = FLOW_ECHO_REQUEST;
-    const struct flow_key *attempts[] = {&bare, &reply, &bare};
-    for (unsigned i = 0;; i++) {
-        flow_enter_key(visit, self->flows, attempts[i], flow_now());
-        if (visit->state || i + 1 == G_N_ELEMENTS(attempts))
+        if (visit->state || attempt == 2 || self->kind == REWRITER_PAIR)
             return;
         flow_leave(visit);
     }

@@ -96,6 +96,7 @@ void rewriter_forget_port(struct rewriter *self, const struct flow_key *to);
 void rewriter_set_limit(struct rewriter *self, uint32_t limit);
 uint32_t rewriter_group_size(const struct rewriter *self);
 bool rewriter_make_room(struct rewriter *self, const struct flow_visit *visit, enum mapping_age age);
+void rewriter_fetch_links(const struct rewriter *self, const struct flow_hint *hints, unsigned count);
 void rewriter_enqueue(struct rewriter *self, struct flow *flow, struct mapping *mapping, uint32_t now);
 void rewriter_dequeue(struct rewriter *self, struct flow *flow, struct mapping *mapping);
 
@@ -116,6 +117,17 @@ INLINE enum mapping_age mapping_age(const struct mapping *mapping)
 INLINE uint8_t rewriter_read_anno(const struct rewriter *self, const struct packet *p)
 {
     return self->reply_anno == REWRITER_NO_ANNO ? 0 : packet_anno_byte(p, self->reply_anno);
+}
+
+/* The key under which an address rewriter keeps the mapping for such packets, or for such replies. The echo's role is
+ * borrowed to keep the two directions apart, even for the address 0.0.0.0. */
+INLINE struct flow_words rewriter_bare_words(const struct rewriter *self, uint32_t source, uint32_t destination,
+                                             bool reply)
+{
+    if (self->kind == REWRITER_PAIR)
+        return (struct flow_words){source | (uint64_t)destination << 32, flow_rest(0, 0, 4, 0)};
+    return (struct flow_words){reply ? (uint64_t)destination << 32 : source,
+                               flow_rest(0, 0, 4, reply ? FLOW_ECHO_REPLY : FLOW_ECHO_REQUEST)};
 }
 
 /* The last step for a rewritten packet. Returns its output. */
