@@ -3,6 +3,7 @@ add_project_arguments(
   '-D_GNU_SOURCE',
   '-DALLOW_EXPERIMENTAL_API',
   '-fno-strict-aliasing',
+  '-mprfchw', # or a prefetch for writing gets a shared copy, and the write still waits for the other core
   '-Wno-unused-parameter',
   '-Wno-missing-field-initializers',
   '-Wshadow',

@@ -154,9 +154,9 @@ INLINE void prefetch_batch(const struct branch *branch, const struct version *sl
     }
     for (unsigned i = 0; i < count && branch->writes; i++) {
         unsigned index = (branch->taken + i) & mask;
-        prefetch_to_write(&branch->versions[index]);
+        __builtin_prefetch(&branch->versions[index], 1);
         if (branch->copy)
-            prefetch_to_write(branch->buffers + (size_t)index * BUFFER_STRIDE + PACKET_HEADROOM);
+            __builtin_prefetch(branch->buffers + (size_t)index * BUFFER_STRIDE + PACKET_HEADROOM, 1);
     }
 }
 

@@ -160,7 +160,7 @@ static void prefetch_versions(const struct merge *self, uint64_t first, unsigned
     /* The functions have read each packet's headers, and now the merged ones go there. */
     for (unsigned i = 0; self->writer_count && self->writers[0]->copy && self->merger_count == 1 && i < count; i++) {
         const struct version *slot = &stage->slots[(first + i) & mask];
-        prefetch_to_write(slot->buffer + slot->offset);
+        __builtin_prefetch(slot->buffer + slot->offset, 1);
     }
 }
 

@@ -29,8 +29,8 @@ static bool run_alone(struct task *task)
     struct rte_mbuf *mbufs[BATCH_MAX];
     for (unsigned i = 0; i < count; i++) {
         mbufs[i] = stage->mbufs[(tail + i) & (stage->window - 1)];
-        prefetch_to_write(mbufs[i]);
-        prefetch_to_write(annotations_of(mbufs[i]));
+        __builtin_prefetch(mbufs[i], 1);
+        __builtin_prefetch(annotations_of(mbufs[i]), 1);
     }
     for (unsigned i = 0; i < count; i++)
         __builtin_prefetch((char *)mbufs[i]->buf_addr + mbufs[i]->data_off);

@@ -126,7 +126,7 @@ static unsigned fill(struct stage *stage, struct rte_mbuf **mbufs, unsigned coun
         stage->known_tail = tail_of(stage);
     unsigned room = MIN(count, stage->known_tail + stage->window - head), mask = stage->window - 1;
     for (unsigned i = 0; stage->slots && i < room; i++)
-        prefetch_to_write(&stage->slots[(head + i) & mask]);
+        __builtin_prefetch(&stage->slots[(head + i) & mask], 1);
     for (unsigned i = 0; i < room; i++)
         stage->mbufs[(head + i) & mask] = mbufs[i];
     for (unsigned i = 0; stage->slots && i < room; i++)

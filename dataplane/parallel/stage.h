@@ -120,13 +120,6 @@ INLINE uint64_t branch_limit(const struct branch *branch)
     return cursor_read(branch->leader ? branch->leader->done : branch->stage->head);
 }
 
-/* Stores take their lines from other cores one after the other, and these take them all at once. The compiler's own
- * prefetch asks only for a shared copy, unless it builds for a named CPU. */
-INLINE void prefetch_to_write(const void *address)
-{
-    __asm__("prefetchw %0" : : "m"(*(const char *)address));
-}
-
 INLINE void annotations_copy(struct annotations *to, const struct annotations *from)
 {
     memcpy(to, from, offsetof(struct annotations, notes));
