@@ -168,3 +168,9 @@ def test_init_writes_a_scenario_and_overwrites_nothing(tmp_path):
     (tmp_path / "new/experiment.yml").write_text("mine")
     assert weir("init", "new").returncode == 2
     assert (tmp_path / "new/experiment.yml").read_text() == "mine"
+
+
+def test_merged_keys_keep_their_order():
+    """Roles start, and measures are taken, in the order of their keys."""
+    names = [f"key{number}" for number in range(20)]
+    assert list(document.parse(f"<<: {{{', '.join(names)}}}", "s.yml")) == names

@@ -112,8 +112,9 @@ def parse(text: str | bytes, source: str, numbered: bool = True) -> Any:
         for base, at in inherited:
             if not isinstance(base, Table):
                 raise BadInput(f"{at}: `<<` takes a mapping")
-            for key in base.keys() - table.keys():
-                table.put(key, base[key], base.places[key])
+            for key, value in base.items():
+                if key not in table:
+                    table.put(key, value, base.places[key])
         return table
 
     try:
