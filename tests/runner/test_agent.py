@@ -1,11 +1,12 @@
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
-from weir.agent import Connection, Host, HostLost, Site
+from weir.agent import Connection, Host, HostLost, Site, remote
 from weir.agent.channel import agent_command
 from weir.model.errors import TestbedError
 
@@ -81,3 +82,27 @@ def test_a_host_has_one_run_at_a_time():
             with pytest.raises(TestbedError, match="taken by the first run"):
                 second.lock("the second run", timeout=0)
         second.lock("the second run")
+
+
+def test_a_terminal_is_read_to_its_end_before_the_process_counts_as_ended(tmp_path, monkeypatch):
+    copy = remote._copy
+    monkeypatch.setattr(remote, "_copy", lambda *arguments: (time.sleep(0.2), copy(*arguments)))
+    agent = remote.Agent(str(tmp_path))
+    pid = agent.start(["echo", "last words"], {}, [], str(tmp_path / "log"), pty=True)
+    assert agent.wait(pid, 60) == 0
+    assert "last words" in (tmp_path / "log").read_text()
+    agent.stop(pid, 0)
+    agent.spawner.shutdown()
+
+
+def test_a_slow_death_is_not_taken_for_a_hang():
+    """A dying process closes its sockets some time before it has an exit status."""
+    script = """if True:
+        import socket, time
+        (listener := socket.socket(socket.AF_UNIX)).bind("sock")
+        listener.listen()
+        listener.accept()[0].close()
+        time.sleep(0.3)
+        exit(7)"""
+    with Host() as host, pytest.raises(TestbedError, match="dut on localhost exited with status 7"):
+        host.control(f"{host.dir}/sock", host.start("dut", [host.python, "-c", script]))

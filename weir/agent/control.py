@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import threading
+import time
 from typing import TYPE_CHECKING
 
 from weir.model.errors import TestbedError
@@ -50,11 +51,15 @@ class Control:
         host = self.process.host
         timeout = timeout or host.patience
         with self._turn:
+            deadline = time.monotonic() + timeout
             try:
                 return host.exchange(self.path, request, end, timeout).decode(errors="replace")
             except TestbedError:
                 if host.lost:
                     raise
+                if (left := deadline - time.monotonic()) > 0:
+                    self.process.wait(left)  # a dying process closes its sockets before it has an exit status
+                    raise self.process.failure("closed its control socket") from None
                 raise self.process.failure(f"hangs: its control socket was silent for {timeout:g} s") from None
 
     def _refusal(self, handler: str, reply: str) -> HandlerError:

@@ -48,6 +48,7 @@ class Agent:
         self.folder = folder
         self.children: dict[int, subprocess.Popen[bytes]] = {}
         self.inputs: dict[int, int] = {}
+        self.copiers: dict[int, threading.Thread] = {}
         self.sockets: dict[str, tuple[socket.socket, bytearray]] = {}
         self.undo: dict[Any, Callable[[], Any]] = {}
         self.locks: list[socket.socket] = []
@@ -59,9 +60,6 @@ class Agent:
             os.environ["PATH"] = f"{programs}:{os.environ['PATH']}"
         cpus = sorted(os.sched_getaffinity(0))
         return {"dir": self.folder, "python": sys.executable, "uid": os.geteuid(), "cpus": cpus, "pid": os.getpid()}
-
-    def clock(self) -> float:
-        return time.time()
 
     def lock(self, name: str, holder: str, timeout: float) -> str | None:
         """Returns who has it, if not we. An abstract socket name needs no file, and cannot outlive its owner."""
@@ -144,16 +142,17 @@ class Agent:
         os.set_blocking(ours, pty)
         self.inputs[pid] = ours
         if pty:
-            threading.Thread(target=_copy, args=(os.dup(ours), log), daemon=True).start()
+            self.copiers[pid] = threading.Thread(target=_copy, args=(os.dup(ours), log), daemon=True)
+            self.copiers[pid].start()
         return pid
-
-    def poll(self, pids: list[int]) -> list[int | None]:
-        return [self.children[pid].poll() for pid in pids]
 
     def wait(self, pid: int, timeout: float) -> int | None:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.children[pid].wait(timeout)
-        return self.children[pid].returncode
+        code = self.children[pid].returncode
+        if code is not None and (copier := self.copiers.pop(pid, None)):
+            copier.join(GRACE_S)  # its last words may still be in the terminal
+        return code
 
     def send(self, pid: int, text: str) -> None:
         os.write(self.inputs[pid], text.encode())
