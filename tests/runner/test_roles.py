@@ -5,7 +5,9 @@ import subprocess
 
 import pytest
 
+import weir
 from weir.agent import Host
+from weir.analysis.findings import cautions
 from weir.model.role import Placed
 from weir.model.run_folder import RunFolder
 from weir.testbed import Skipped, Testbed
@@ -191,3 +193,38 @@ def test_a_step_that_makes_secrets_can_be_resumed(scenario, run_here, random, re
     """)
     run_here(path, f"random={random}")
     assert f"{reused} trials were reused" in run_here(path, f"random={random}", resume=True).text
+
+
+@pytest.fixture
+def ending(scenario, tmp_path):
+    """A scenario whose dataplane is the real one, under a shell that then runs the command `last`."""
+    (tmp_path / "wrap").write_text('trap : TERM; last=$1; shift; "$@"; eval "$last"')
+    return scenario("""
+        generator: none
+        repeats: 2
+        variables: {last: "true", events: []}
+        dut: {click: Idle, cores: 0, wrapper: [sh, "${here}/wrap", "${last}"]}
+        measures: {observe: {duration: 0.01, events: "${events}"}}
+    """)
+
+
+@pytest.mark.parametrize(
+    ("last", "told"), [("exit 70", "exited with status 70"), ("ulimit -c 0; kill -SEGV $$", "was killed by SIGSEGV")]
+)
+def test_a_dataplane_that_ends_badly_when_stopped_is_reported(ending, run_here, tmp_path, last, told):
+    for resume in (False, True):
+        status = run_here(ending, f"last={last}", resume=resume)
+        assert status.exit_code == 0, status.error
+        run = weir.load(tmp_path / "out")
+        [warning] = cautions(run)
+        assert warning.startswith(f"Warning: dut on localhost {told}")
+        assert list(run.trials.valid) == [True, True]
+    assert (tmp_path / "out/logs/dut.log").read_text().count(told) == 2
+    run_here(ending, resume=True)
+    assert cautions(weir.load(tmp_path / "out")) == []
+
+
+@pytest.mark.parametrize("setting", ["last=exit 143", "events=[{at: 0, kill: dut, signal: HUP}]"])
+def test_a_signal_that_the_run_sent_gives_no_warning(ending, run_here, tmp_path, setting):
+    assert run_here(ending, setting).exit_code == 0
+    assert RunFolder(tmp_path / "out").manifest.notes == []

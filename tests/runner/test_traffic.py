@@ -17,7 +17,7 @@ PACED = """
     drain: 0.5
     dut: wire.click
     traffic: {flows: 16}
-    measures: {latency: {duration: 0.1, loads: 1k}}
+    measures: {latency: {duration: 0.5, loads: 1k}}
     metrics: {seen: {handler: seen.count, take: difference}}
     limits: {rate_error: 99%, duration_error: 99%}
 """
@@ -45,6 +45,7 @@ def test_generator_and_device_agree(scenario, run_here, tmp_path, marked, settin
     [trial] = samples(tmp_path)
     assert trial.offered == trial.received == trial.counters["dut.received"] == trial.metrics["seen"] > 0
     assert trial.latency.lost == 0
+    assert RunFolder(tmp_path / "out").manifest.warnings == []
     assert not marked()
 
 
@@ -69,6 +70,7 @@ def test_a_write_event_shows_on_the_timeline(scenario, run_here, tmp_path):
         measures:
           timeline: {load: 1k, duration: 1, sample: 0.1, events: [{at: 0, name: close, write: gate.switch -1}]}
         metrics: {gate: gate.switch}
+        limits: {rate_error: 99%, duration_error: 99%}
     """)
     assert run_here(path).exit_code == 0
     [trial] = samples(tmp_path)

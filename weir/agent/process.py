@@ -24,6 +24,9 @@ class Process:
         self.pid = pid
         self.log = log
         self.stopped = False
+        self.is_weir_dp = False
+        self._status: int | None = None
+        self._signals_sent: set[int] = {signals.SIGTERM, signals.SIGKILL}
 
     def poll(self) -> int | None:
         """Its exit status, negative for a signal, or None while it runs."""
@@ -52,6 +55,7 @@ class Process:
 
     def signal(self, number: int) -> None:
         """Reaches its whole process group."""
+        self._signals_sent.add(number)
         self.host.call("signal", self.pid, signals.Signals(number).name)
 
     def stop(self, timeout: float = STOP_S) -> int | None:
@@ -60,12 +64,24 @@ class Process:
         if self.host.lost:
             return None
         code: int | None = self.host.call("stop", self.pid, timeout, takes=timeout + STOP_S)
+        self._status = code
         return code
+
+    def bad_ending(self) -> str | None:
+        """How a stopped process ended, unless that was with success or by a signal that it was sent."""
+        code = self._status
+        # A shell that wraps a program adds 128 to the signal's number.
+        return self._says(_ending(code)) if code and self._signals_sent.isdisjoint({-code, code - 128}) else None
 
     def failure(self, otherwise: str = "failed") -> TestbedError:
         """Says how it ended, or `otherwise` if it has not, with its last words."""
         code = self.wait(0.1)
-        if code is not None:
-            otherwise = f"exited with status {code}" if code >= 0 else f"was killed by {signals.Signals(-code).name}"
         last_words = "".join(f"\n  {line:.300}" for line in self.output().strip().splitlines()[-8:])
-        return TestbedError(f"{self.name} on {self.host.name} {otherwise}{last_words}")
+        return TestbedError(self._says(otherwise if code is None else _ending(code)) + last_words)
+
+    def _says(self, what: str) -> str:
+        return f"{self.name} on {self.host.name} {what}"
+
+
+def _ending(code: int) -> str:
+    return f"exited with status {code}" if code >= 0 else f"was killed by {signals.Signals(-code).name}"

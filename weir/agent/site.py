@@ -141,6 +141,7 @@ class Site:
         socket = self.path("sock")
         options = [*self.weir_dp_options(), "--unix-socket", socket]
         process = self.start([program or self.host.weir_dp, *options, *args, config_path])
+        process.is_weir_dp = True
         try:
             return process, self.host.control(socket, process, timeout)
         except BaseException:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from weir.agent import HostLost
+from weir.agent import HostLost, Process
 from weir.generators import Load
 from weir.loop import measures, stage
 from weir.loop.bench import PROBE_S, Bench, Rate, received_pps
@@ -22,7 +22,7 @@ from weir.model.errors import TestbedError
 from weir.model.measure import Search
 from weir.model.plan import Case, Plan
 from weir.model.role import GENERATOR
-from weir.model.run import Outcome
+from weir.model.run import WARNING, Outcome
 from weir.testbed import Testbed
 
 MAX_FAILURES = 2
@@ -99,6 +99,7 @@ class Blocks:
             rates=self._rates[id(job)],
             on_trial=lambda trial: self.progress.advance(trial.duration_s + case.setup.drain + case.setup.rest),
         )
+        failure = ""
         try:
             bench.ceiling_pps = self._ceiling(job, repeat)
             for name, measure in taken.items():
@@ -106,13 +107,14 @@ class Blocks:
             self._failures[id(job)] = 0
         except TestbedError as error:
             self._failures[id(job)] += 1
-            self.errors.append(f"{case.label}: {error}" if case.levels else str(error))
-            self._note(job, repeat, "failed", str(error), bench.measure)
+            failure = str(error)
+            self.errors.append(f"{case.label}: {failure}" if case.levels else failure)
+            self._note(job, repeat, "failed", failure, bench.measure)
             if isinstance(error, HostLost) or any(host.lost for host in self.testbed.hosts.values()):
                 raise
         finally:
             bench.close()
-            self._save_logs(case, repeat)
+            self._save_logs(case, repeat, failure)
 
     @contextmanager
     def _observed(self, case: Case, repeat: int) -> Iterator[Rig]:
@@ -149,11 +151,22 @@ class Blocks:
         fields = {"factors": job.case.levels, "repeat": repeat, "key": job.key, "status": status, "reason": reason}
         self.journal.add(Outcome.model_validate({"measure": measure or next(iter(job.case.setup.measures)), **fields}))
 
-    def _save_logs(self, case: Case, repeat: int) -> None:
+    def _save_logs(self, case: Case, repeat: int, failure: str) -> None:
         for host in self.testbed.hosts.values():
             processes, host.started = [p for p in host.started if p.stopped], [p for p in host.started if not p.stopped]
             for process in processes:
                 with contextlib.suppress(TestbedError, OSError):
-                    if text := process.output():
+                    if text := "\n".join(filter(None, [self._check_ending(process, failure), process.output()])):
                         with (self.journal.folder.logs / f"{process.name}.log").open("a", encoding="utf-8") as log:
                             log.write(f"=== {case.label}, repeat {repeat}, on {host.name}\n{text.rstrip()}\n")
+
+    def _check_ending(self, process: Process, failure: str) -> str | None:
+        """A crash on the way out, or a ledger that does not balance, comes too late to fail any trial."""
+        if not (ending := process.is_weir_dp and process.bad_ending()):
+            return None
+        folder = self.journal.folder
+        warning = f"{WARNING}{ending} after its trials. They are kept, but may be wrong; see logs/{process.name}.log."
+        if warning not in folder.manifest.notes and ending not in failure:
+            folder.manifest.notes.append(warning)
+            folder.save_manifest()
+        return ending

@@ -19,7 +19,7 @@ from weir.model.errors import BadInput, TestbedError, WeirError
 from weir.model.inventory import read_lab
 from weir.model.plan import Plan
 from weir.model.run import Manifest
-from weir.model.run_folder import MANIFEST, RunFolder
+from weir.model.run_folder import MANIFEST, TRIALS, RunFolder
 from weir.testbed import ONE_HOST, Testbed
 
 QUICK_LIMIT_S = 100.0
@@ -145,7 +145,10 @@ class _Run:
                 raise BadInput(f"{self.path} is a run of {folder.manifest.name}, not of {described.name}")
             journal = Journal(folder)
             journal.resume({job.key for job in jobs if job.key})
-            folder.manifest = described.model_copy(update={"started_at": folder.manifest.started_at})
+            # A warning about trials holds for as long as they are kept.
+            warnings = folder.manifest.warnings if folder.rows(TRIALS) else []
+            notes = list(dict.fromkeys([*described.notes, *warnings]))
+            folder.manifest = described.model_copy(update={"started_at": folder.manifest.started_at, "notes": notes})
             folder.save_manifest()
         else:
             try:

@@ -14,6 +14,9 @@ FORMAT = 1
 LOAD = "load"
 """The factor that paced measures add."""
 
+WARNING = "Warning: "
+"""A note that begins so is shown with the findings."""
+
 Level = bool | int | float | str
 """One value of a factor."""
 
@@ -133,6 +136,10 @@ class Manifest(BaseModel):
     link_gbps: float | None = None
     notes: list[str] = []
     """What a reader of the results must know, such as departures from an RFC."""
+
+    @property
+    def warnings(self) -> list[str]:
+        return [note for note in self.notes if note.startswith(WARNING)]
 
 
 RESERVED = frozenset(
