@@ -37,6 +37,7 @@ def cautions(run: Run) -> list[str]:
     if manifest.status != "complete":
         state = {"running": "has not finished", "interrupted": "was interrupted", "failed": "failed"}[manifest.status]
         found.append(f"The run {state}{f': {manifest.error}' if manifest.error else ''}.")
+    found += manifest.warnings
     if manifest.quick:
         found.append("This was a quick run: its trials are too short and too few to quote.")
     cases = Counter(status for status, _ in {(gap.status, case_key(gap.factors)) for gap in run.gaps})

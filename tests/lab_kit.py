@@ -13,6 +13,8 @@ from weir.model import install
 from weir.playbooks.module_utils.weir_machine import Machine, Refusal
 
 HERE = Path(__file__).with_name("lab")
+PATIENT = {"drain": 0.5, "limits": {"rate_error": "99%", "duration_error": "99%"}}
+"""For a scenario whose counts are checked. By default a stall of 10 ms spoils a short trial, and that fails the run."""
 needs_hosts = pytest.mark.skipif(
     os.geteuid() != 0 or not shutil.which("sshd", path="/usr/sbin") or not shutil.which("sudo"),
     reason="namespace hosts need root, sshd and sudo",

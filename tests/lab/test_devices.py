@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 import yaml
-from lab_kit import program, tools
+from lab_kit import PATIENT, program, tools
 
 from weir.model import install
 
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.exclusive
 
 def run(folder, scenario, check=True):
     (folder / "tools.json").write_text(json.dumps({"all": {"hosts": {"localhost": {"weir_tools": tools()}}}}))
-    (folder / "scenario.yml").write_text(yaml.safe_dump({"repeats": 1, "telemetry": False, **scenario}))
+    (folder / "scenario.yml").write_text(yaml.safe_dump({"repeats": 1, "telemetry": False, **PATIENT, **scenario}))
     done = program(
         "weir", "run", folder / "scenario.yml", "-i", folder / "tools.json", "--out", folder / "run", check=check
     )
@@ -30,7 +30,7 @@ def test_the_chain_of_peers_forwards_all_that_is_allowed_and_nothing_else(tmp_pa
         "dut": {"device": device, "config": config},
         "traffic": {"rules": "${rules}.rules", "flows": 2000},
         "warmup": 0.05,
-        "measures": {"capacity": {"duration": 0.1}},
+        "measures": {"capacity": {"duration": 0.3}},
     }
     trials = {trial["factors"]["rules"]: trial for trial in run(tmp_path, scenario) if "offered" in trial}
     assert trials["allowed"]["received"] == trials["allowed"]["offered"] == trials["allowed"]["counters"]["dut.sent"]
@@ -39,7 +39,7 @@ def test_the_chain_of_peers_forwards_all_that_is_allowed_and_nothing_else(tmp_pa
 
 @pytest.mark.skipif(not shutil.which("dpdk-testpmd"), reason="there is no dpdk-testpmd")
 def test_testpmd_counts_what_the_generator_counts(tmp_path):
-    measures = {"latency": {"loads": "2kpps", "duration": 0.2}}
+    measures = {"latency": {"loads": "2kpps", "duration": 0.5}}
     scenario = {"testbed": "local", "dut": {"device": "testpmd"}, "warmup": 0, "measures": measures}
     trial = next(trial for trial in run(tmp_path, scenario) if trial.get("intended_pps") == 2000)
     assert trial["offered"] == trial["counters"]["dut.received"] == trial["counters"]["dut.sent"] > 0

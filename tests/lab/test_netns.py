@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from lab_kit import needs_hosts, program
+from lab_kit import PATIENT, needs_hosts, program
 
 from weir.agent import Connection, Host
 from weir.agent.channel import agent_command
@@ -119,8 +119,8 @@ def test_linux_forwards_between_its_ports_and_is_then_as_before(hosts, inventory
         )
 
     before = state()
-    scenario = {"dut": {"device": "linux"}, "repeats": 1, "warmup": 0, "telemetry": False, "figures": []}
-    scenario["measures"] = {"latency": {"loads": "2kpps", "duration": 0.2}}
+    scenario = {"dut": {"device": "linux"}, "repeats": 1, "warmup": 0, "telemetry": False, "figures": [], **PATIENT}
+    scenario["measures"] = {"latency": {"loads": "2kpps", "duration": 0.5}}
     (tmp_path / "linux.yml").write_text(yaml.safe_dump(scenario))
     program("weir", "run", tmp_path / "linux.yml", "-i", inventory, "--out", tmp_path / "run")
     trials = [json.loads(line) for line in (tmp_path / "run/trials.jsonl").read_text().splitlines()]

@@ -73,7 +73,7 @@ def test_a_process_dies_or_hangs(held, run_here, tmp_path, marked, eventually, r
         (tmp_path / "hold").unlink()
 
     threading.Thread(target=strike).start()
-    status = run_here(held, variables={"weir_timeout": 4})
+    status = run_here(held, variables={"weir_timeout": 4} if number == signal.SIGSTOP else None)
     assert (status.exit_code, message in status.error) == (3, True), status.error
     assert not RunFolder(tmp_path / "out").trials()[-1].valid
     recovers()
@@ -149,7 +149,8 @@ def test_the_router_over_ssh_survives_a_cut_link(tmp_path, marked, eventually):
             assert dataplanes()
             for pid, command in marked().items():
                 if command.startswith("ssh -T"):
-                    os.kill(pid, signal.SIGKILL)
+                    with suppress(ProcessLookupError):  # the loss of one link makes the run end the other
+                        os.kill(pid, signal.SIGKILL)
             assert first.wait(60) != 0
         assert "the connection to the agent ended" in RunFolder(out).manifest.error
         eventually(lambda: not dataplanes())
