@@ -25,9 +25,11 @@ Readings = Dict[str, float]  # noqa: UP006
 HOST = ""
 """Stands for the whole host among the names of roles."""
 PERCENT_PER_TICK = 100 / os.sysconf("SC_CLK_TCK")
+ROUNDED_TICKS = 2
+"""/proc rounds user and system time down, each to a tick."""
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 SECTOR_BYTES = 512
-ANSWER_S = 0.5
+ANSWER_S = 3.0
 PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}.get(os.uname().machine)
 EVENTS = {"cycles_per_s": (0, 0), "instructions_per_s": (0, 1), "cache_misses_per_s": (0, 3)}
 """The type and number of each, as in perf_event_open(2)."""
@@ -151,9 +153,10 @@ class Process:
     def __init__(self, pid: int) -> None:
         self.pid = pid
         self.files = Files(f"/proc/{pid}/")
-        self.parent = 0
         self.totals: Readings = {}
         """With the children that it has waited for."""
+        self.inherited = (0, 0)
+        """Those children's page faults and clock ticks."""
         self.threads: dict[str, list[bytes]] = {}
         self._listed: list[str] = []
 
@@ -161,7 +164,7 @@ class Process:
         """False once it is gone."""
         stat = self.files.read("stat").rpartition(b")")[2].split()
         try:
-            self.parent = int(stat[1])
+            self.inherited = int(stat[8]) + int(stat[10]), int(stat[13]) + int(stat[14])
             # What clock_getcpuclockid(3) would give. It is finer than the ticks of /proc.
             own = time.clock_gettime(~self.pid << 3 | 2)
             if int(stat[17]) != len(self._listed):
@@ -170,7 +173,7 @@ class Process:
         except (IndexError, OSError):
             return False
         totals = self.totals
-        totals["cpu_percent"] = 100 * own + (int(stat[13]) + int(stat[14])) * PERCENT_PER_TICK
+        totals["cpu_percent"] = 100 * own + self.inherited[1] * PERCENT_PER_TICK
         totals["system_percent"] = (int(stat[12]) + int(stat[14])) * PERCENT_PER_TICK
         totals["faults_per_s"] = sum(map(int, stat[7:11]))
         totals["virtual_bytes"], totals["memory_bytes"] = int(stat[20]), int(stat[21]) * PAGE_BYTES
@@ -179,7 +182,10 @@ class Process:
             totals["read_calls_per_s"], totals["write_calls_per_s"] = int(io[5]), int(io[7])
             totals["read_bytes_per_s"], totals["write_bytes_per_s"] = int(io[9]), int(io[11])
         for thread in self._listed:
-            self.threads[thread] = self.files.read(f"task/{thread}/schedstat").split() or self.threads.get(thread, [])
+            if row := self.files.read(f"task/{thread}/schedstat").split():
+                self.threads[thread] = row
+            elif self.threads.setdefault(thread, []):  # it has ended, and another may have taken its place
+                self._listed = []
         return True
 
 
@@ -187,6 +193,7 @@ class Dataplane:
     """Reads weir-dp's `stats` handler."""
 
     def __init__(self, path: str) -> None:
+        self.path = path
         self.socket = socket.socket(socket.AF_UNIX)
         self.socket.settimeout(ANSWER_S)
         self.socket.connect_ex(path)
@@ -229,22 +236,18 @@ class Workload:
         self.dataplane = Dataplane(control) if control else None
         self.counters: Counters | None = None
         self._own_network = bool(interfaces)
-        with contextlib.suppress(OSError):
-            self._own_network |= not Path(f"/proc/{pid}/ns/net").samefile("/proc/self/ns/net")
+        self._host_network = _network_namespace("self")
 
     def read(self, gently: bool) -> Readings:
-        for pid, process in list(self.members.items()):
-            if not process.read():
-                _add(self.departed, _scheduling(process))
-                if process.parent not in self.members:  # otherwise its parent's totals take it in
-                    _add(self.departed, {**process.totals, "memory_bytes": 0, "virtual_bytes": 0})
-                self.members.pop(pid).files.close()
+        self._read_members()
         if not self.members:
             return {}
         readings = dict(self.departed)
         for process in self.members.values():
             _add(readings, process.totals)
             _add(readings, _scheduling(process))
+        # A wrapper such as unshare enters its namespace only after it has started.
+        self._own_network = self._own_network or _network_namespace(self.pid) not in (None, self._host_network)
         if self._own_network:
             readings.update(network(self.files.read(f"/proc/{self.pid}/net/dev"), self.interfaces))
         if self.dataplane:
@@ -257,10 +260,41 @@ class Workload:
             readings.update(self.dataplane.read() if self.dataplane else {})
         return readings
 
+    def _read_members(self) -> None:
+        """What an ended process used passes to whoever waits for it. If that is no member, it is kept here."""
+        before, ended = {pid: process.inherited for pid, process in self.members.items()}, []
+        # Again after each loss, since the heir may have been read just before it.
+        while gone := [pid for pid, process in self.members.items() if not process.read()]:
+            ended += [self.members.pop(pid) for pid in gone]
+        faults = ticks = 0.0
+        for pid, process in self.members.items() if ended else ():
+            faults += process.inherited[0] - before[pid][0]
+            ticks += process.inherited[1] - before[pid][1]
+        for process in ended:
+            process.files.close()
+            _add(self.departed, _scheduling(process))
+            own_faults = process.totals.get("faults_per_s", 0)
+            own_ticks = max(process.totals.get("cpu_percent", 0) / PERCENT_PER_TICK - ROUNDED_TICKS, 0)
+            if own_faults <= faults and own_ticks <= ticks:
+                faults, ticks = faults - own_faults, ticks - own_ticks
+            else:
+                _add(self.departed, {**process.totals, "memory_bytes": 0, "virtual_bytes": 0})
+
+    def reconnect(self) -> None:
+        if self.dataplane and self.dataplane.stream.closed:
+            self.dataplane = Dataplane(self.dataplane.path)
+
     def close(self) -> None:
         for part in (self.files, self.dataplane, self.counters, *(each.files for each in self.members.values())):
             if part:
                 part.close()
+
+
+def _network_namespace(pid: int | str) -> str | None:
+    try:
+        return os.readlink(f"/proc/{pid}/ns/net")  # noqa: PTH115
+    except OSError:
+        return None
 
 
 def _scheduling(process: Process) -> Readings:
@@ -291,6 +325,8 @@ class Sampler:
                 workload.close()
             self.workloads = {name: Workload(**arguments) for name, arguments in roles.items()}
             self._watched, self._seen, self._newest = roles, set(), b""
+        for workload in self.workloads.values():
+            workload.reconnect()
 
     def sample(self, gently: bool = False) -> tuple[float, dict[str, Readings]]:
         """`gently` leaves out the readings that interrupt another core."""

@@ -48,6 +48,8 @@ METRICS = {
     "io_pressure_percent": Kind("pressure"),
 }
 _OF_TRAFFIC = {name for name, kind in METRICS.items() if kind.domain == "network"} | {"load_percent"}
+_DIPPING = {"cpu_percent", "system_percent"}
+"""A child's share is rounded down as it passes to its parent's totals. Any other total that falls has started over."""
 
 
 def rows(samples: Sequence[Sample], interval: float, traffic_s: float | None = None) -> Iterator[dict[str, Any]]:
@@ -68,7 +70,8 @@ def rows(samples: Sequence[Sample], interval: float, traffic_s: float | None = N
                     values[name] = total
                     continue
                 then, before = earlier.get((role, name), (now, total))
-                # A child's share dips while it passes to its parent's totals.
+                if total < before and name not in _DIPPING:
+                    then, before = now, total
                 earlier[role, name] = now, max(total, before)
                 if (passed := (min(now, end) if name in _OF_TRAFFIC else now) - then) > 0:
                     values[name] = max(total - before, 0) / passed
