@@ -4,6 +4,7 @@ import getpass
 import json
 import re
 import socket
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +38,19 @@ class _Scrubber:
         self.names |= dict.fromkeys(users - {"", "root", "weir"}, "user")
         self.words = re.compile(rf"(?<![\w-])({'|'.join(map(re.escape, self.names)) or '(?!)'})(?![\w-])")
         self.roots = [f"{root}/" for root in (PACKAGE.parent, Path.cwd()) if root != Path("/")]
+        # Levels that came out alike would have their trials pooled.
+        self.levels: dict[str, str] = {}
+        alike: Counter[str] = Counter()
+        for level in (str(level) for levels in run.factors.values() for level in levels):
+            for path in _PATH.findall(level):
+                if path not in self.levels:
+                    alike[short := self._short(path)] += 1
+                    self.levels[path] = short if alike[short] == 1 else f"{short}~{alike[short]}"
 
     def _path(self, match: re.Match[str]) -> str:
-        path = match[0]
+        return self.levels.get(match[0]) or self._short(match[0])
+
+    def _short(self, path: str) -> str:
         for root in self.roots:
             if f"{path}/".startswith(root):
                 return path[len(root) :] or "."

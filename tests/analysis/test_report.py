@@ -156,6 +156,13 @@ def test_an_export_keeps_the_results_and_loses_the_machine(tmp_path):
         export(source, source)
 
 
+def test_an_export_keeps_apart_levels_whose_files_have_one_name(tmp_path):
+    rates = {"/srv/old/weir-dp": 10, "/srv/new/weir-dp": 20}
+    export(write_run(tmp_path / "source", steady(rates, noise=0), {"size": list(rates)}), tmp_path / "copy")
+    summary = weir.load(tmp_path / "copy").summary
+    assert dict(zip(summary["size"], summary.mpps, strict=True)) == {"weir-dp": 10, "weir-dp~2": 20}
+
+
 def test_a_coarse_export_keeps_latencies_to_a_percent(tmp_path):
     source = Path(__file__).parents[2] / "results/reference/demo"
     assert export(source, tmp_path / "coarse", coarse=True) < export(source, tmp_path / "fine")
