@@ -26,11 +26,13 @@ def allocate(problem: Problem, profiles: Profiles, earlier: Allocation | None = 
         raise NothingFits("\n".join(["nothing fits:", *(f"  {cause}" for cause in causes[: 2 * _NAMED])]))
     hosts = {name: number for number, name in enumerate(costs.host_names)}
     before = {name: slot for slot in (earlier.slots if earlier else []) for name in slot.chains}
-    homes = {
-        chain: (hosts.get(before[name].host, -1), before[name].cores[0])
-        for chain, name in enumerate(costs.chain_names)
-        if name in before
-    }
+
+    def home(slot: Slot) -> tuple[int, int]:
+        """On no host, if its core is no longer offered."""
+        offered = slot.host in hosts and 0 <= slot.cores[0] < problem.hosts[slot.host].cores
+        return hosts[slot.host] if offered else -1, slot.cores[0]
+
+    homes = {chain: home(before[name]) for chain, name in enumerate(costs.chain_names) if name in before}
     search = Search(costs, homes)
     search.run(seconds)
     if search.unplaced():

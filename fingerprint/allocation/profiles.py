@@ -3,15 +3,18 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import median
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from weir.analysis.estimates import case_key
 from weir.analysis.run import Run
 from weir.fingerprint.allocation import steadiness
 from weir.fingerprint.allocation.problem import Chain
 from weir.fingerprint.allocation.steadiness import Disturbance, Outcome
 from weir.model.errors import BadInput, suggestion
+from weir.model.run import Level
 
 BASE = "forward"
 """The function that does nothing, and so measures what a chain pays once: receiving, checking and sending."""
@@ -68,34 +71,34 @@ class Profiles:
     """By load."""
     usable: float = 1
     """The share of a predicted capacity that is counted on."""
+    left_out: int = 0
+    """The starts in a slow spell of the machine, which decide no cost and no headroom."""
 
     @classmethod
     def of(cls, run: Run) -> Self:
         declared = run.manifest.scenario.get("factors", {})
         if missing := [name for name in _FACTORS if name not in declared]:
             raise BadInput(f"{run.path} is not a run of `weir run profiles`: it has no factor {missing[0]!r}")
-        capacities = {
-            tuple(each.factors[name] for name in _FACTORS): each
-            for each in run.estimates
-            if each.metric == "mpps" and "load" not in each.factors and each.value
-        }
+        starts = _starts(run)
+        spell, capacities = steadiness.slow_spell(starts), defaultdict(list)
+        for case, mpps in [*starts[: spell.start], *starts[spell.stop :]]:
+            capacities[case].append(mpps)
         functions: dict[str, Profile] = defaultdict(Profile)
         for (name, burst, size, company), capacity in capacities.items():
             if not (alone := capacities.get((name, burst, size, "alone"))):
                 continue
-            profile, cost = functions[str(name).lower()], 1e-6 / capacity.value
+            profile, cost = functions[str(name).lower()], 1e-6 / median(capacity)
             if company == "alone":
                 curve = profile.cost
             else:
-                ways, cost = declared["company"][company].get("ways", 1), max(cost - 1e-6 / alone.value, 0)
+                ways, cost = declared["company"][company].get("ways", 1), max(cost - 1e-6 / median(alone), 0)
                 curve = profile.shared.setdefault(ways, Curve()) if ways > 1 else profile.neighbour
             costs = curve.setdefault(int(burst), {})
             costs[int(size)] = max(cost, costs.get(int(size), 0))
         if BASE not in functions:
             raise BadInput(f"{run.path} has no valid capacity for the function `{BASE}`, which every chain needs")
-        found = cls(dict(functions), run.manifest.scenario)
-        starts = [list(each.repeats.values()) for (*_, company), each in capacities.items() if company == "alone"]
-        found.usable = steadiness.usable(starts)
+        found = cls(dict(functions), run.manifest.scenario, left_out=len(spell))
+        found.usable = steadiness.usable(each for (*_, company), each in capacities.items() if company == "alone")
         found._add_points(run)
         found._add_memory(run)
         return found
@@ -182,6 +185,19 @@ class Profiles:
             p99 = sum(part.p99_s(each, burst, chain.size) for part, each in zip(parts, here, strict=True))
             points.append(Point(load * self.usable, loss, p99, machine.backlog))
         return points
+
+
+def _starts(run: Run) -> list[tuple[tuple[Level, ...], float]]:
+    """The case and the Mpps of each start that has a capacity, in the order in which they ran."""
+    order = {(case_key(row["factors"]), row.get("repeat", 0)): number for number, row in enumerate(run.trial_rows)}
+    found = [
+        (order.get((case_key(each.factors), repeat), 0), tuple(each.factors[name] for name in _FACTORS), mpps)
+        for each in run.estimates
+        if each.metric == "mpps" and "load" not in each.factors
+        for repeat, mpps in each.repeats.items()
+        if mpps
+    ]
+    return [(case, mpps) for _, case, mpps in sorted(found, key=lambda start: start[0])]
 
 
 def _chained(amounts: Sequence[float]) -> float:

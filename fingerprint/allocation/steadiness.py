@@ -5,7 +5,7 @@ one such trial would decide where it may run. So trials are pooled, and every ch
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from statistics import median
 from typing import NamedTuple
 
@@ -17,6 +17,10 @@ SLOW_STARTS = 0.1
 """The share of starts that may be slower than was planned for."""
 MODEL_ERROR = 0.05
 """About how far a chain's capacity is from what its functions' profiles give. bench/allocate.py measures it."""
+SLOW = 0.85
+"""Of its case's best start. On a steady machine few starts are below it, and those not in a row."""
+SHORTEST_SPELL = 4
+"""In starts."""
 
 
 class Outcome(NamedTuple):
@@ -54,6 +58,34 @@ def disturbance(cases: Iterable[tuple[float, Sequence[Outcome]]]) -> Disturbance
     stretches = [numbers == number for number in np.unique(numbers)]
     loss = median(float(np.average(losses[each], weights=seconds[each])) for each in stretches)
     return Disturbance(loss, median(float(backlogs[each].max()) for each in stretches))
+
+
+def slow_spell(starts: Sequence[tuple[Hashable, float]]) -> range:
+    """The positions of the starts that are not to count. Takes each one's case and capacity, in the order of time.
+
+    Cases run in random order, so slow starts in a row are the machine's doing. Most starts, and one of every case,
+    must lie outside the spell. And it must be the only one: a machine that slows again will do so in service too.
+    """
+    best: dict[Hashable, float] = {}
+    for case, capacity in starts:
+        best[case] = max(capacity, best.get(case, 0))
+    slow = [capacity < SLOW * best[case] for case, capacity in starts]
+    spell = _worst_stretch(slow)
+    again = _worst_stretch(slow[: spell.start]) or _worst_stretch(slow[spell.stop :])
+    outside = {case for position, (case, _) in enumerate(starts) if position not in spell}
+    return spell if not again and 2 * len(spell) < len(starts) and len(outside) == len(best) else range(0)
+
+
+def _worst_stretch(slow: Sequence[bool]) -> range:
+    """Where slow starts outnumber the others by most, if that is enough for a spell."""
+    worst, most, first, surplus = range(0), SHORTEST_SPELL - 1, 0, 0
+    for position, is_slow in enumerate(slow):
+        surplus += 1 if is_slow else -1
+        if surplus > most:
+            worst, most = range(first, position + 1), surplus
+        elif surplus <= 0:
+            first, surplus = position + 1, 0
+    return worst
 
 
 def usable(capacities: Iterable[Sequence[float]]) -> float:

@@ -139,6 +139,14 @@ def test_replanning_matches_exhaustive_search(seed):
     assert sorted(name for name in asked.chains if places[0][name] != places[1][name]) == sorted(found.moved)
 
 
+def test_a_chain_whose_core_is_no_longer_offered_has_moved():
+    chains = {name: {"rate": 20e6} for name in "xy"}
+    earlier = allocate(problem({"a": {"cores": 2}}, **chains), PROFILES)
+    [name] = earlier.slots[1].chains
+    found = allocate(problem({"a": {"cores": 1}}, **{name: chains[name]}), PROFILES, earlier)
+    assert (found.slots[0].cores, found.moved, found.moves_bound) == ([0], [name], 1)
+
+
 def test_a_large_problem_is_sound_and_improves_part_by_part(monkeypatch):
     asked = random_problem(1, chains=200, hosts=50, cores=(2, 6), links=(25e9, 100e9))
     greedy = allocate(asked, PROFILES, seconds=0)
@@ -209,16 +217,25 @@ def test_the_command_writes_a_scenario_that_checks_each_sla(cli, tmp_path):
     assert json.loads(Path("plan/allocation.json").read_text())["format"] == 1
 
 
-def test_it_says_when_unsteady_profiles_cost_cores(cli):
-    Path("p.yml").write_text(PROBLEM)
-    assert "headroom" not in cli("allocate", "p.yml")[1]
+@pytest.mark.parametrize(
+    ("slow", "said", "unsaid"),
+    [
+        (lambda number: False, "Cores: 1", "headroom|spell"),
+        (lambda number: 150 < number < 300, "slow for a spell", "headroom"),
+        (lambda number: number % 60 < 20, r"[34]\d% of each core is kept as headroom", "spell"),
+    ],
+    ids=["steady", "once", "again and again"],
+)
+def test_it_says_when_the_profiles_are_unsteady(cli, slow, said, unsaid):
     trials = Path(shutil.copytree(REFERENCE, "unsteady"), "trials.jsonl")
     rows = [json.loads(line) for line in trials.read_text().splitlines()]
-    for row in rows:
-        row["duration_s"] *= 1.6 if row.get("repeat") == 1 else 1
+    for number, row in enumerate(rows):
+        row["duration_s"] *= 1.6 if slow(number) else 1
     trials.write_text("".join(json.dumps(row) + "\n" for row in rows))
     Path("p.yml").write_text(PROBLEM.replace(str(REFERENCE), "unsteady"))
-    assert re.search(r"[34]\d% of each core is kept as headroom", cli("allocate", "p.yml")[1])
+    printed = cli("allocate", "p.yml")[1]
+    assert re.search(said, printed)
+    assert not re.search(unsaid, printed)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 import json
+import random
 import shutil
 from pathlib import Path
 
 import dp
 import pytest
+from simulated_runs import trial, write_run
 
 import weir
 from weir.fingerprint.allocation import steadiness
@@ -49,6 +51,36 @@ def test_the_machine_is_charged_with_what_a_typical_second_holds(every, loss, ba
     trials = [Outcome(n, 0.2, 0.01 * (n % every == 0), 1e-5 + 1e-4 * (n % every == 0)) for n in range(30)]
     cases = [(1e-7, trials[n : n + 3]) for n in range(0, 30, 3)]
     assert steadiness.disturbance(cases) == pytest.approx((loss, backlog))
+
+
+def simulated_profiles(path, slow):
+    """Three blocks of 20 starts, in random order. Those that `slow` names run at 60%."""
+    draw, records = random.Random(1), []
+    rates = {"forward": 100} | {f"f{number}": 20 + 5 * number for number in range(9)}
+    companies = {"alone": {"ways": 1}, "shared": {"ways": 4}}
+    cases = [{"function": name, "burst": 32, "size": 64, "company": each} for name in rates for each in companies]
+    for repeat in range(3):
+        for case in draw.sample(cases, len(cases)):
+            mpps = rates[case["function"]] * (0.9 if case["company"] == "shared" else 1) * draw.uniform(0.99, 1.01)
+            records.append(trial(mpps * (0.6 if len(records) in slow else 1), repeat, factors=case))
+    factors = {"function": list(rates), "burst": [32], "size": [64], "company": companies}
+    return Profiles.of(weir.load(write_run(path, records, scenario={"factors": factors})))
+
+
+@pytest.mark.parametrize("spell", [range(8), range(10, 30), range(20, 40), range(32, 48), range(50, 60)], ids=str)
+def test_one_slow_spell_decides_no_cost_and_no_headroom(tmp_path, spell):
+    steady, slowed = simulated_profiles(tmp_path / "a", ()), simulated_profiles(tmp_path / "b", spell)
+    assert (steady.left_out, slowed.left_out) == (0, len(spell))
+    assert slowed.usable == pytest.approx(steady.usable, abs=0.01)
+    for chain in (Chain(functions=f"f{number}", rate=1) for number in range(9)):
+        assert slowed.cost(chain, 32, ways=4) == pytest.approx(steady.cost(chain, 32, ways=4), rel=0.03)
+
+
+@pytest.mark.parametrize("slow", [[*range(5, 20), *range(45, 60)], range(0, 60, 3), range(10, 50)], ids=len)
+def test_slowness_that_recurs_or_prevails_is_planned_for(tmp_path, slow):
+    steady, slowed = simulated_profiles(tmp_path / "a", ()), simulated_profiles(tmp_path / "b", slow)
+    chain = Chain(functions="f0", rate=1)
+    assert slowed.usable / slowed.cost(chain, 32) < 0.8 * steady.usable / steady.cost(chain, 32)
 
 
 def test_released_profiles_still_plan_but_not_memory(cli, tmp_path):

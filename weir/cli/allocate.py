@@ -47,6 +47,11 @@ def allocate(
             lambda: yaml.safe_dump(output.verification(found, asked, profiles), sort_keys=False),
         ),
     )
+    if profiles.left_out:
+        print(
+            f"The machine was slow for a spell while the profiles were taken, and its {profiles.left_out} starts "
+            "are left out. The SLAs may not hold in another such spell."
+        )
     if profiles.usable < UNSTEADY:
         print(
             f"The profiles' starts differ so much that {1 - profiles.usable:.0%} of each core is kept as headroom. "
