@@ -94,8 +94,12 @@ static void pick(struct actor_runtime *self)
     if (!actor_is_peer(&self->node, order->target))
         order->outcome = ACTOR_PEER_LEFT;
     for (unsigned seen = 0; seen < RECORDS_IN_A_TURN && has_more(self) && may_start(self); seen++) {
-        order->cursor = order->cursor + 1 < self->table->top ? order->cursor + 1 : 1;
-        struct flow *flow = actor_flow_numbered(self->table, order->cursor);
+        uint32_t next = order->cursor + 1 < self->table->top ? order->cursor + 1 : 1;
+        struct flow *flow = actor_flow_numbered(self->table, next);
+        /* Whether it is ours depends on a verdict, which its other side may have had already. */
+        if (flow->key_count && actor_of(self, flow)->move)
+            break;
+        order->cursor = next;
         /* A flow with a wish of its own would only come back. */
         uint64_t accepting = self->node.cluster.accepting;
         bool settled = self->wishful && accepting & ACTOR_BIT(self->node.settings.name.slot) && flow->key_count &&

@@ -27,6 +27,16 @@ def test_flows_keep_their_mappings_and_packets_across_migrations(folder, options
     assert len(tuples_sent(folder)) == FLOWS
 
 
+def test_a_migration_takes_the_flows_whose_verdict_is_still_on_its_way(folder):
+    """To the caller they have arrived, since their source has the verdict."""
+    config = members(["Monitor"] * 2).replace("wire[1] ->", "wire[1] -> senders :: Classifier(11/20, -) [1] ->")
+    config += TRAFFIC + "senders -> late :: Switch -> r1;"
+    steps = [view(1, "s0 r0 r1", "drain/1"), BEGIN, "write late.switch -1", "write r0.migrate 1", "wait 5ms"]
+    steps += ["write r1.migrate 0", "wait 5ms", "write late.switch 0"]
+    counts, r0, r1 = simulate(folder, config, steps, ["g.counts", "r0", "r1"])
+    assert (r0["migrated"], r1["migrated"], r0["flows"], counts["received"]) == (FLOWS, FLOWS, FLOWS, 4000)
+
+
 def test_two_switches_share_the_flows(folder):
     config = members([TRANSLATE] * 2, switches=2) + TRAFFIC + "Idle -> [1] s1 [1] -> out;"
     steps = [view(1, "s0 s1 r0 r1"), BEGIN, "write r0.migrate 1"]
