@@ -1,12 +1,14 @@
 """The controller and `weir cluster`, on a cluster whose members are tasks of one weir-dp."""
 
 import contextlib
+import http.server
 import json
 import shutil
 import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import dp
@@ -17,13 +19,15 @@ from namespaces import background
 
 from weir.cluster import operations
 from weir.cluster.controller import Controller, View
+from weir.cluster.member import Member, label_of
 from weir.cluster.scaling import Scaler
-from weir.cluster.spec import Scaling
+from weir.cluster.spec import MemberSpec, Scaling
 from weir.cluster.store import EtcdStore, FileStore, State, StoreError
 from weir.model.errors import BadInput, TestbedError
 
 ROOT = Path(__file__).parents[2]
 FLOWS = 60
+WORDS = {"s": "switch/0/0/55", "a": "runtime/0/4/aa", "b": "runtime/1/4/bb", "c": "runtime/2/4/cc"}
 TRAFFIC = """RatedSource(LENGTH 20, RATE 2000, LIMIT -1) -> ports :: RoundRobinSwitch;
     mark :: MarkIPHeader -> [1] s0 [1] -> out :: Counter -> Discard;""" + "".join(
     f"ports[{flow}] -> UDPIPEncap(10.0.0.1, {1000 + flow}, 10.9.0.1, 80) -> mark;" for flow in range(FLOWS)
@@ -80,7 +84,8 @@ def test_traffic_flows_without_a_controller_and_the_next_one_recovers(folder):
             assert second.step().state == before.state
             dataplane.write("cable0.switch", "-1")
             second.spec = second.spec.model_copy(update={"dead_after": 0.5})
-            after = operations.wait(second, "recovery", lambda view: view.workloads.get("r1", {}).get("recovered"))
+            operations.wait(second, "recovery", lambda view: view.workloads["r1"]["recovered"])
+            after = operations.wait(second, "its end", lambda view: not view.workloads["r1"]["dead"])
     assert after.workloads["r1"]["recovered"] == flows(before)[0]
     assert after.workloads["r0"]["expelled"]
     assert (after.workloads["r1"]["replica"], after.workloads["r2"]["replica"]) == ("2", "1")
@@ -101,6 +106,71 @@ def test_a_drain_that_cannot_work_says_why_and_is_undone(folder):
         with pytest.raises(TestbedError, match=r"cannot read the flows' state.*this chain lacks"):
             operations.drain(controller, "r0")
         assert controller.step().serving() == ["r0", "r1", "r2"]
+
+
+def test_a_command_outlasts_a_poll_that_gets_no_answer(folder, monkeypatch):
+    with cluster(folder) as controller:
+        source = controller.members["r0"]
+        order, poll, misses = source.set_migration_target, source.poll_workload, []
+        monkeypatch.setattr(source, "set_migration_target", lambda *words: (order(*words), misses.append(None)))
+        monkeypatch.setattr(source, "poll_workload", lambda: misses.pop() if misses else poll())
+        assert operations.migrate(controller, "r0", "r1", 5)[0] == 5
+        operations.drain(controller, "r0")
+        assert flows(operations.wait(controller, "r0", lambda view: view.is_live("r0")))[0] == 0
+
+
+def test_a_member_that_is_described_wrongly_does_not_stop_the_controller(folder, caplog):
+    with cluster(folder) as controller:
+        controller.members["r2"].element = "slip"
+        absent = MemberSpec(socket="absent.sock", start=["./absent"])
+        controller.members["r3"] = Member("r3", absent, "runtime", folder, 30)
+        operations.supervise(controller, None, set())
+        assert controller.step().serving() == ["r0", "r1"]
+    assert "slip" in caplog.text
+    assert "r3 cannot start" in caplog.text
+
+
+def test_a_member_that_dies_within_its_answer_is_unreachable(tmp_path):
+    member = Member("a", MemberSpec(socket="a.sock"), "runtime", tmp_path, 30)
+    ours, theirs = socket.socketpair()
+    with ours, theirs, contextlib.closing(member):
+        member._link = ours.makefile("rwb")
+        theirs.sendall(b'200 Read handler OK\r\nDATA 90\r\n{"packets": ')
+        theirs.shutdown(socket.SHUT_WR)
+        assert member.poll_workload() is None
+
+
+def next_state(folder, state, answers, silent=()):
+    """The controller's decision, when the switch has not heard those in `silent`."""
+    runtimes = {name: {"socket": name} for name in "abc"}
+    (folder / "cluster.yml").write_text(yaml.safe_dump({"switches": {"s": {"socket": "s"}}, "runtimes": runtimes}))
+    silences = {label_of(word): 1000 * (name in silent) for name, word in state.members.items()}
+    workloads = {
+        name: {"member": WORDS[name], "epoch": state.epoch, "expelled": False, "silence_ms": silences} | answer
+        for name, answer in ({"s": {}} | answers).items()
+    }
+    return Controller(folder / "cluster.yml")._next_state(View(state, workloads))
+
+
+def state_of(names, parked=()):
+    return State(epoch=5, members={name: WORDS[name] for name in names}, parked=list(parked))
+
+
+def test_a_runtime_with_other_shares_is_not_admitted(tmp_path, caplog):
+    """Every member would refuse the view with it, and so no crash would be noticed again."""
+    state = state_of("sa")
+    assert next_state(tmp_path, state, {"a": {}, "b": {"member": "runtime/1/8/bb", "epoch": 0}}) == state
+    assert "b cannot join: its RUNTIMES is 8, and a's is 4" in caplog.text
+
+
+@pytest.mark.parametrize(("epoch", "members"), [(0, "sab"), (5, "sa")])
+def test_a_runtime_is_not_expelled_for_silence_before_it_has_the_view(tmp_path, epoch, members):
+    """As when a controller dies after it has told only the switch."""
+    assert "".join(next_state(tmp_path, state_of("sab"), {"a": {}, "b": {"epoch": epoch}}, "b").members) == members
+
+
+def test_the_standby_that_takes_over_is_one_that_lives(tmp_path):
+    assert next_state(tmp_path, state_of("sac", parked="bc"), {"c": {}}, "a").parked == ["b"]
 
 
 def test_it_scales_out_and_in(folder):
@@ -170,6 +240,18 @@ def check_that_a_stale_writer_loses(store):
 
 def test_the_file_store(tmp_path):
     check_that_a_stale_writer_loses(FileStore(tmp_path / "state"))
+
+
+def test_an_etcd_that_dies_within_its_answer_is_down():
+    class BreaksOff(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 90\r\n\r\n{")
+
+    with http.server.HTTPServer(("127.0.0.1", 0), BreaksOff) as server, ThreadPoolExecutor() as pool:
+        pool.submit(server.handle_request)
+        with pytest.raises(StoreError, match="etcd does not answer"):
+            EtcdStore([f"http://127.0.0.1:{server.server_port}"], "weir").read()
 
 
 def test_two_controllers_share_etcd(folder, etcd):

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import dp
 import pytest
@@ -14,6 +15,7 @@ from namespaces import background, connect, inside, namespace
 
 from weir.cluster import operations
 from weir.cluster.controller import Controller
+from weir.cluster.member import Member
 
 pytestmark = [
     pytest.mark.exclusive,
@@ -110,6 +112,10 @@ def until_protected(controller):
     return operations.wait(controller, "replicas", is_protected)
 
 
+def silence_ms(view, label):
+    return view.workloads["s0"]["silence_ms"][label]
+
+
 def has_tallied_every_request(controller):
     """True between two packets, unless a flow's count was lost."""
     tallied = sum(int(controller.members[name].read("tally.packets")) for name in "ab")
@@ -132,6 +138,10 @@ def test_downloads_outlive_migrations_an_update_and_a_crash(folder):
                     print(line, file=downloads.stdin, flush=True)
                     return downloads.stdout.readline().strip()
 
+                def start_once_b_does_not_wait_for_it():
+                    assert controller.members["b"].poll_workload()["replica"] == "none"
+                    Member.start(controller.members["a"])
+
                 assert ask("more") == "True"
                 moved = [operations.migrate(controller, *way)[0] for way in ["ab", "ba"] * 3]
                 assert moved[1:] == [DOWNLOADS] * 5
@@ -139,7 +149,8 @@ def test_downloads_outlive_migrations_an_update_and_a_crash(folder):
 
                 # The update adds a function, and changes the version of another's state.
                 config = edit(folder / "runtime.click", "Tally1", "Tally2 -> seen :: Monitor")
-                operations.upgrade(controller, "a", None)
+                with mock.patch.object(controller.members["a"], "start", start_once_b_does_not_wait_for_it):
+                    operations.upgrade(controller, "a", None)
                 operations.upgrade(controller, "b", config)
                 assert ask("more") == "True"
                 assert [controller.members[name].read("seen.flow_count").strip() for name in "ab"] != ["0", "0"]
@@ -150,6 +161,8 @@ def test_downloads_outlive_migrations_an_update_and_a_crash(folder):
                 until_protected(controller)
                 controller.members["a"].process.kill()
                 controller.members["a"].process.wait()
+                # While the switch still hears a, a b that the machine keeps waiting would be the one to go.
+                operations.wait(controller, "a's silence", lambda view: silence_ms(view, "runtime/0") > 200)
                 controller.spec = controller.spec.model_copy(update={"dead_after": 0.2})
                 operations.wait(controller, "a's expulsion", lambda view: "a" not in view.state.members)
                 controller.spec = controller.spec.model_copy(update={"dead_after": 30})
@@ -157,5 +170,6 @@ def test_downloads_outlive_migrations_an_update_and_a_crash(folder):
                 assert ask("more") == "True"
 
                 controller.members["a"].start()
-                assert until_protected(controller).workloads["a"]["copies"] == DOWNLOADS
+                until_protected(controller)  # in which a is polled before b, and so perhaps before the copy
+                assert controller.members["a"].poll_workload()["copies"] == DOWNLOADS
                 assert ask("enough") == str(DOWNLOADS)

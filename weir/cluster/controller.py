@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from weir.cluster import spec
-from weir.cluster.member import Member, Refused, Unreachable, Workload, id_of, label_of
+from weir.cluster.member import Member, Refused, Unreachable, Workload, id_of, label_of, parts_of
 from weir.cluster.store import EtcdStore, FileStore, State, Store
 
 log = logging.getLogger("weir.cluster")
@@ -43,6 +43,16 @@ class View:
         return [name for name in self.runtimes() if self.is_live(name) and not self.is_closed(name)]
 
 
+def _obstacle(name: str, word: str, members: dict[str, str]) -> str | None:
+    """Why the members would refuse a view with this one. No crash could be noticed while they did."""
+    for other, held in members.items():
+        if other != name and label_of(held) == label_of(word):
+            return f"{other} is {label_of(word)} too"
+        if other != name and 0 != parts_of(held) != parts_of(word) != 0:
+            return f"its RUNTIMES is {parts_of(word)}, and {other}'s is {parts_of(held)}"
+    return None
+
+
 class Controller:
     def __init__(self, path: Path) -> None:
         self.spec = spec.load(path)
@@ -65,9 +75,12 @@ class Controller:
             member.close()
 
     def look(self) -> View:
-        state = self.store.read()
-        polls = {name: member.poll_workload() for name, member in self.members.items()}
-        return View(state, {name: workload for name, workload in polls.items() if workload})
+        view = View(self.store.read(), {})
+        for name, member in self.members.items():
+            with self._tolerating(name):
+                if workload := member.poll_workload():
+                    view.workloads[name] = workload
+        return view
 
     def amend(self, change: Callable[[State], object]) -> None:
         """For an operator's wish, which must not be lost to another writer."""
@@ -96,12 +109,12 @@ class Controller:
             workload = view.workloads.get(name)
             if not member.spec.start or time.monotonic() < self._started.get(name, 0):
                 continue
-            if workload and workload["member"] in view.state.expelled:
-                with self._tolerating(name):
+            with self._tolerating(name):
+                if workload and workload["member"] in view.state.expelled:
                     member.write("stop")
-            elif not workload and not view.is_closed(name) and not self._is_heard(view, name) and member.start():
-                self._started[name] = time.monotonic() + 5
-                log.info("starting %s", name)
+                elif not workload and not view.is_closed(name) and not self._is_heard(view, name) and member.start():
+                    self._started[name] = time.monotonic() + 5
+                    log.info("starting %s", name)
 
     def _draft(self, state: State) -> State:
         draft = state.model_copy(deep=True)
@@ -134,23 +147,23 @@ class Controller:
         silences = self._silences(view, name)
         if not silences or max(silences) < self.spec.dead_after:
             return False
-        return name not in view.workloads or any(
-            max(self._silences(view, other)) < self.spec.dead_after for other in view.runtimes()
-        )
+        if not (workload := view.workloads.get(name)):
+            return True
+        if workload["epoch"] < view.state.epoch and not workload["expelled"]:
+            return False  # it cannot speak to a switch that it has yet to be told of
+        return any(max(self._silences(view, other)) < self.spec.dead_after for other in view.runtimes())
 
     def _next_state(self, view: View) -> State:
         new = self._draft(view.state)
         for name in list(new.members):
             if name not in self.members or (name in self.spec.runtimes and self._is_dead(view, name)):
-                new.expelled.append(new.members.pop(name))
+                new.expel(name)
         for name, workload in view.workloads.items():
             word = workload["member"]
             if workload["expelled"] or word in new.expelled or word == new.members.get(name):
                 continue
-            if rival := [
-                other for other, held in new.members.items() if other != name and label_of(held) == label_of(word)
-            ]:
-                self._complain(name, f"{name} cannot join: {rival[0]} is {label_of(word)} too")
+            if obstacle := _obstacle(name, word, new.members):
+                self._complain(name, f"{name} cannot join: {obstacle}")
                 continue
             if name in new.members:
                 new.expelled.append(new.members[name])
@@ -159,7 +172,7 @@ class Controller:
         # Somebody must take new flows.
         serving = [name for name in self.spec.runtimes if name in new.members and name not in new.drained]
         if view.state.members.keys() - new.members.keys() and new.parked and set(serving) <= set(new.parked):
-            new.parked.pop(0)
+            new.parked.remove((serving or new.parked)[0])
         # The members may be ahead of a state that was lost.
         newest = max((workload["epoch"] for workload in view.workloads.values()), default=0)
         if newest > new.epoch and self.store.read() == view.state:

@@ -32,6 +32,11 @@ def id_of(word: str) -> int:
     return int(word.split("/")[1])
 
 
+def parts_of(word: str) -> int:
+    """A runtime's RUNTIMES. A switch has 0."""
+    return int(word.split("/")[2])
+
+
 @dataclass
 class Member:
     name: str
@@ -64,15 +69,18 @@ class Member:
         """Unless the last one that we started still runs. It outlives the controller."""
         if not self.spec.start or (self.process and self.process.poll() is None):
             return False
-        with (self.folder / f"{self.name}.log").open("ab") as log:
-            self.process = subprocess.Popen(
-                self.spec.start,
-                cwd=self.folder,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+        try:
+            with (self.folder / f"{self.name}.log").open("ab") as log:
+                self.process = subprocess.Popen(
+                    self.spec.start,
+                    cwd=self.folder,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )
+        except OSError as error:
+            raise Unreachable(f"{self.name} cannot start: {error}") from None
         return True
 
     def read(self, handler: str) -> str:
@@ -117,7 +125,10 @@ class Member:
                 raise ConnectionError("it closed the connection")
             if not lines[-1].startswith(b"2"):
                 raise Refused(f"{self.name}: {' '.join(line[4:].decode().strip() for line in lines)}")
-            return link.read(int(link.readline().removeprefix(b"DATA"))).decode() if reads else ""
+            size = int(link.readline().removeprefix(b"DATA")) if reads else 0
+            if len(data := link.read(size)) < size:
+                raise ConnectionError("its answer broke off")
+            return data.decode()
         except (OSError, ValueError) as error:
             self.close()
             raise Unreachable(f"{self.name} does not answer at {self.spec.socket}: {error}") from None

@@ -32,9 +32,14 @@ def _require(controller: Controller, *names: str) -> View:
     return view
 
 
-def _refuse_failure(view: View, name: str) -> None:
-    if not view.is_live(name):
+def _answers(view: View, name: str, before: View) -> bool:
+    """One that only misses a poll is still a member, and its flows go on moving."""
+    if view.state.members.get(name) != before.state.members[name]:
         raise TestbedError(f"{name} left the cluster while its flows were moving")
+    return view.is_live(name)
+
+
+def _refuse_failure(view: View, name: str) -> None:
     if cause := view.workloads[name]["migration_error"]:
         refusals = [f"; {other}: {each['refusal']}" for other, each in view.workloads.items() if each.get("refusal")]
         raise TestbedError(f"flows stay on {name}, because {cause}{''.join(refusals)}")
@@ -44,9 +49,11 @@ def migrate(controller: Controller, source: str, target: str, flows: int | None 
     """Returns how many moved, and in how many milliseconds."""
     if source == target:
         raise BadInput(f"{source} is both the source and the target")
-    view = _require(controller, source, target)
-    controller.members[source].set_migration_target(id_of(view.state.members[target]), flows)
-    view = wait(controller, "the flows", lambda view: not view.workloads.get(source, {}).get("migrating"))
+    before = _require(controller, source, target)
+    controller.members[source].set_migration_target(id_of(before.state.members[target]), flows)
+    view = wait(
+        controller, "the flows", lambda view: _answers(view, source, before) and not view.workloads[source]["migrating"]
+    )
     _refuse_failure(view, source)
     return view.workloads[source]["migrated"], view.workloads[source]["migration_ms"]
 
@@ -62,14 +69,15 @@ def _set_drained(controller: Controller, name: str, drained: bool) -> None:
 
 def drain(controller: Controller, name: str) -> None:
     """Returns once the runtime can be stopped with no loss. If its flows cannot move, it takes new ones again."""
-    view = _require(controller, name)
-    if not set(view.serving()) - {name}:
+    before = _require(controller, name)
+    if not set(before.serving()) - {name}:
         raise TestbedError(f"no other runtime takes flows, so {name} cannot be drained")
-    earlier = view.workloads[name]["aborted"]
     _set_drained(controller, name, True)
 
     def is_empty(view: View) -> bool:
-        if not view.is_live(name) or view.workloads[name]["aborted"] > earlier:
+        if not _answers(view, name, before):
+            return False
+        if view.workloads[name]["aborted"] > before.workloads[name]["aborted"]:
             _refuse_failure(view, name)
         # A barrier stands while packets of flows that it has yet to claim may be on their way to it.
         switches = [view.workloads.get(switch, {}) for switch in controller.spec.switches]
@@ -114,8 +122,8 @@ def upgrade(controller: Controller, name: str, config: Path | None) -> None:
     if not config and not member.spec.start:
         raise BadInput(f"{name} has no `start` command, so give --config")
     text = config.read_text(encoding="utf-8-sig") if config else ""
+    old = _require(controller, name).state.members[name]
     drain(controller, name)
-    old = controller.store.read().members[name]
     if config:
         try:
             member.write("hotconfig", text, PATIENCE)
@@ -124,6 +132,8 @@ def upgrade(controller: Controller, name: str, config: Path | None) -> None:
             raise BadInput(f"{config}: {error}") from None
     else:
         member.write("stop")
+        # If only one other is left, this was its replica, and its output would wait until the silence was noticed.
+        controller.amend(lambda state: state.expel(name) if state.members.get(name) == old else None)
         wait(controller, f"{name} to stop", lambda view: name not in view.workloads)
         if member.process:
             member.process.wait(PATIENCE)

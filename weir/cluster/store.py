@@ -5,6 +5,7 @@ import fcntl
 import json
 import os
 import urllib.request
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -23,6 +24,9 @@ class State(BaseModel):
     """By an operator."""
     parked: list[str] | None = None
     """For want of load. At first, the standbys."""
+
+    def expel(self, name: str) -> None:
+        self.expelled.append(self.members.pop(name))
 
 
 class StoreError(TestbedError):
@@ -74,13 +78,16 @@ def _encode(text: str) -> str:
 class EtcdStore:
     """Through the JSON gateway of etcd's version 3 API."""
 
+    # In seconds. A write waits for disks, and etcd itself gives it 7. The read before it has passed over dead servers.
+    READ_PATIENCE, WRITE_PATIENCE = 2, 10
+
     def __init__(self, urls: list[str], name: str) -> None:
         self.urls = list(urls)
         self.key = f"/weir/cluster/{name}"
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def read(self) -> State:
-        found = self._call("range", {"key": _encode(self.key)}).get("kvs")
+        found = self._call("range", {"key": _encode(self.key)}, self.READ_PATIENCE).get("kvs")
         return _parse(base64.b64decode(found[0]["value"]), f"etcd's key {self.key}") if found else State()
 
     def replace(self, old: State, new: State) -> bool:
@@ -91,15 +98,15 @@ class EtcdStore:
             "compare": [{"key": key} | (unchanged if old.epoch else absent)],
             "success": [{"request_put": {"key": key, "value": _encode(new.model_dump_json())}}],
         }
-        return bool(self._call("txn", request).get("succeeded"))
+        return bool(self._call("txn", request, self.WRITE_PATIENCE).get("succeeded"))
 
-    def _call(self, method: str, request: dict[str, Any]) -> dict[str, Any]:
-        failures = []
+    def _call(self, method: str, request: dict[str, Any], patience: float) -> dict[str, Any]:
+        failures, body = [], json.dumps(request).encode()
         for url in list(self.urls):
             try:
-                with self._opener.open(f"{url.rstrip('/')}/v3/kv/{method}", json.dumps(request).encode(), 2) as reply:
+                with self._opener.open(f"{url.rstrip('/')}/v3/kv/{method}", body, patience) as reply:
                     return dict(json.load(reply))
-            except (OSError, ValueError) as error:
+            except (OSError, ValueError, HTTPException) as error:
                 failures.append(f"{url}: {error}")
                 self.urls.append(self.urls.pop(0))
         raise StoreError(f"etcd does not answer ({'; '.join(failures)})")
