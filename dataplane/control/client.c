@@ -58,6 +58,8 @@ void client_free(void *pointer)
     if (client->replacing)
         return;
     flush(client);
+    /* A function's process may have inherited the descriptor, and would keep the connection open. */
+    g_socket_shutdown(client->socket, true, true, NULL);
     g_object_unref(client->socket);
     g_string_free(client->conversation.in, true);
     g_string_free(client->conversation.out, true);

@@ -1,5 +1,6 @@
 #include "control/server.h"
 
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -114,6 +115,7 @@ void server_leave(struct server *server, struct server_user *user)
         client_free(server->clients->data);
     g_source_destroy(server->source);
     g_source_unref(server->source);
+    shutdown(g_socket_get_fd(server->socket), SHUT_RDWR); /* also in a function's process, which inherits it */
     g_object_unref(server->socket);
     if (server->path)
         unlink(server->path);

@@ -2,6 +2,7 @@
 #include <stdatomic.h>
 
 #include "engine/buffers.h"
+#include "engine/handover.h"
 #include "engine/mbufs.h"
 #include "engine/worker.h"
 
@@ -16,7 +17,7 @@ enum { POOLED_MAX = DATA_ROOM };
 
 /* Each is twice the one before, and is made when those are empty. */
 static struct rte_mempool *_Atomic pools[POOLS_MAX];
-static bool dma;
+static bool dma, exhausted;
 _Atomic bool heap_buffers_used;
 
 struct rte_mempool *pool_new(unsigned count, unsigned data_room, unsigned cache, int socket, bool for_dma)
@@ -38,10 +39,16 @@ void buffers_require_dma(void)
     dma = true;
 }
 
+void buffers_confine(struct rte_mempool *pool)
+{
+    for (unsigned i = 0; i < POOLS_MAX; i++)
+        pools[i] = i ? NULL : pool;
+    exhausted = true;
+}
+
 static COLD bool add_pool(unsigned index)
 {
     static GMutex mutex;
-    static bool exhausted;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&mutex);
     if (!pools[index] && !exhausted)
         pools[index] = pool_new(((FIRST_POOL + 1) << index) - 1, DATA_ROOM, POOL_CACHE, SOCKET_ID_ANY, dma);

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <sys/resource.h>
 
+#include "engine/handover.h"
 #include "engine/internal.h"
 
 /* Reading the clock costs as much as forwarding two packets, so a busy thread does it only about this often. */
@@ -22,6 +23,10 @@ _Thread_local struct worker *this_worker = &workers[0];
 
 static struct router *running;
 static atomic_bool ending, signalled;
+static bool draining;
+/* A bit for each worker. One whose thread has ended is vacant, until another thread takes it. */
+static _Atomic uint64_t vacant_workers;
+static _Thread_local uint64_t workers_here;
 static struct replacement {
     struct router *next;
     void (*done)(const GError *error, void *data);
@@ -46,6 +51,18 @@ void scheduler_replace(struct router *next, void (*done)(const GError *error, vo
 {
     g_assert(!replacement.next);
     replacement = (struct replacement){next, done, data};
+}
+
+uint64_t scheduler_workers_here(void)
+{
+    if (vacant_workers)
+        workers_here |= atomic_exchange(&vacant_workers, 0);
+    return workers_here;
+}
+
+bool scheduler_is_draining(void)
+{
+    return draining;
 }
 
 static uint64_t sleep_nanoseconds;
@@ -128,6 +145,14 @@ static bool run_round(const struct job *jobs)
     return worked;
 }
 
+/* Thread 0 cannot attend to a request to stop while it waits for room in another thread's ring. */
+static void keep_handing_over(const struct job *jobs)
+{
+    for (; jobs->task; jobs++)
+        if (jobs->task->active && jobs->task->element->class->hands_over)
+            jobs->run(jobs->task);
+}
+
 static void run_jobs(struct worker *worker, const struct job *jobs, bool polls)
 {
     uint64_t cycles = cycles_now(), control_gap = 0, control_due = 0;
@@ -143,6 +168,8 @@ static void run_jobs(struct worker *worker, const struct job *jobs, bool polls)
         if (running->runcount > 0)
             while (run_round(jobs) && ++done < rounds && running->runcount > 0)
                 ;
+        else if (worker->index)
+            keep_handing_over(jobs);
         bool busy = fired || done;
         if (!busy && running->runcount > 0)
             rest(worker, polls);
@@ -192,9 +219,11 @@ static void *work(void *argument)
         polls |= task->element->class->polls;
     }
 
+    workers_here = UINT64_C(1) << worker->index;
     world_unpark();
     run_jobs(worker, jobs, polls);
     world_park();
+    vacant_workers |= workers_here;
     if (worker->index)
         rte_thread_unregister();
     return NULL;
@@ -207,6 +236,7 @@ static void run_threads(void)
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     ending = false;
+    vacant_workers = 0;
     for (unsigned i = 1; i < options.threads; i++)
         if (pthread_create(&threads[i], &attributes, work, &workers[i]) != 0)
             g_error("cannot start thread %u", i);
@@ -236,7 +266,7 @@ void workers_init(void)
  * the end of a run, only those go on that were being handed to another thread. */
 static void drain(const struct router *router, bool all)
 {
-    bool worked = true;
+    bool worked = draining = true;
     for (unsigned round = 0; worked && round < DRAIN_ROUNDS_MAX; round++) {
         worked = false;
         for (unsigned i = 0; i < router->tasks->len; i++) {
@@ -247,6 +277,7 @@ static void drain(const struct router *router, bool all)
         }
     }
     this_worker = &workers[0];
+    draining = false;
 }
 
 struct router *scheduler_run(struct router *router)

@@ -1,13 +1,14 @@
 #include "parallel/process.h"
 
 #include <rte_lcore.h>
-#include <rte_mempool.h>
+#include <rte_mbuf.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "engine/handover.h"
 #include "engine/internal.h"
 
 #define PATIENCE (5 * SECOND)
@@ -29,8 +30,9 @@ struct process {
     struct branch *branch;
     struct mailbox *mailbox;
     pid_t pid;
-    uint64_t next_look;
-    bool run_is_over, given_up;
+    struct rte_mempool *pool; /* for packets that outgrow their copy */
+    uint64_t next_look, drained;
+    bool given_up;
 };
 
 static void answer(struct router *router, struct mailbox *mailbox)
@@ -72,19 +74,34 @@ static void become_child(const struct branch *branch, pid_t parent)
         CPU_SET(options.cpus[branch->thread], &cpu);
         sched_setaffinity(0, sizeof cpu, &cpu);
     }
-    const GPtrArray *timers = branch->element->router->timers;
+}
+
+/* The thread's agenda also has the timers of other elements, and of a configuration that is being replaced. */
+static bool fire_timers(const GPtrArray *timers)
+{
+    uint64_t now = time_now();
+    bool fired = false;
     for (unsigned i = 0; i < timers->len; i++) {
         struct timer *timer = timers->pdata[i];
-        if (!g_ptr_array_find(branch->members, timer->element, NULL))
+        if (timer->pending && timer->due <= now) {
             timer_cancel(timer);
+            timer->fire(timer);
+            fired = true;
+        }
     }
+    return fired;
 }
 
 static G_NORETURN void serve(struct branch *branch, struct mailbox *mailbox, const GPtrArray *tasks)
 {
+    const GPtrArray *all = branch->element->router->timers;
+    GPtrArray *timers = g_ptr_array_new();
+    for (unsigned i = 0; i < all->len; i++)
+        if (g_ptr_array_find(branch->members, ((struct timer *)all->pdata[i])->element, NULL))
+            g_ptr_array_add(timers, all->pdata[i]);
+
     for (unsigned idle = 0;;) {
-        time_now();
-        bool worked = timers_fire(this_worker);
+        bool worked = fire_timers(timers);
         worked |= branch_step(branch);
         for (unsigned i = 0; i < tasks->len; i++) {
             struct task *task = tasks->pdata[i];
@@ -118,10 +135,10 @@ static bool is_dead(struct process *process)
 }
 
 /* Sleeps a little, and returns whether it is still worth waiting. */
-static bool linger(struct process *process, uint64_t since)
+static bool linger(struct process *process, uint64_t since, uint64_t patience)
 {
     g_usleep(NAP_MICROSECONDS);
-    return !is_dead(process) && time_now() - since < PATIENCE;
+    return !is_dead(process) && time_now() - since < patience;
 }
 
 static bool ask(struct call *call, enum request request)
@@ -133,7 +150,7 @@ static bool ask(struct call *call, enum request request)
         g_strlcpy(mailbox->handler, call->handler->name, sizeof mailbox->handler);
         g_strlcpy(mailbox->text, call->text, sizeof mailbox->text);
         mailbox->request = request;
-        for (uint64_t since = time_now(); mailbox->request && linger(process, since);)
+        for (uint64_t since = time_now(); mailbox->request && linger(process, since, PATIENCE);)
             ;
     }
     if (process->branch->dead || mailbox->request)
@@ -192,18 +209,26 @@ struct process *process_start(struct branch *branch, GError **error)
         if (g_ptr_array_find(branch->members, ((struct task *)router->tasks->pdata[i])->element, NULL))
             g_ptr_array_add(tasks, router->tasks->pdata[i]);
 
+    struct rte_mempool *pool =
+        pool_new(branch->stage->window + BATCH_MAX, RTE_MBUF_DEFAULT_BUF_SIZE, 0, SOCKET_ID_ANY, false);
+    if (!pool) {
+        fail(error, "no memory for a process's buffers; raise --memory, or add hugepages");
+        return NULL;
+    }
     fflush(NULL);
     pid_t parent = getpid(), pid = fork();
     if (pid < 0) {
         fail(error, "cannot start a process: %s", g_strerror(errno));
+        rte_mempool_free(pool);
         return NULL;
     }
     if (!pid) {
         become_child(branch, parent);
+        buffers_confine(pool);
         serve(branch, mailbox, tasks);
     }
     struct process *process = g_new(struct process, 1);
-    *process = (struct process){branch, mailbox, pid};
+    *process = (struct process){branch, mailbox, pid, pool};
     for (unsigned i = 0; i < tasks->len; i++)
         ((struct task *)tasks->pdata[i])->active = false;
     for (unsigned i = 0; i < branch->members->len; i++)
@@ -218,18 +243,17 @@ bool process_attend(struct process *process)
         process->next_look = time_recent() + MILLISECOND;
         is_dead(process);
     }
-    /* A run may only be pausing, unless it is still over at the next call. */
-    bool was_over = process->run_is_over;
-    process->run_is_over = branch->element->router->runcount <= 0;
-    if (likely(!process->run_is_over) || process->given_up)
+    bool draining = scheduler_is_draining();
+    process->given_up &= draining;
+    if (likely(!draining) || process->given_up)
         return false;
-    if (!was_over)
-        return true;
-    uint64_t since = time_now(), head = branch_limit(branch);
-    bool behind = cursor_read(branch->done) != head;
-    while (cursor_read(branch->done) != head && !process->given_up)
-        process->given_up = !linger(process, since);
-    return behind;
+    /* A configuration that is to replace this one has packets waiting. */
+    uint64_t patience = branch->element->router->runcount > 0 ? branch->stage->timeout : PATIENCE;
+    uint64_t since = time_now(), head = branch_limit(branch), before = process->drained;
+    while ((process->drained = cursor_read(branch->done)) != head && !process->given_up)
+        process->given_up = !linger(process, since, patience);
+    /* What it finished unwatched is news to the merger too. */
+    return process->drained != before || process->given_up;
 }
 
 int process_id(const struct process *process)
@@ -241,12 +265,13 @@ void process_end(struct process *process)
 {
     bool stalled = process->mailbox->request;
     process->mailbox->request = QUIT;
-    for (uint64_t since = time_now(); !stalled && linger(process, since);)
+    for (uint64_t since = time_now(); !stalled && linger(process, since, PATIENCE);)
         ;
     if (!is_dead(process)) {
         element_warn(process->branch->element, "the function's process does not answer, and is killed");
         kill(process->pid, SIGKILL);
         waitpid(process->pid, NULL, 0);
     }
+    rte_mempool_free(process->pool);
     g_free(process);
 }

@@ -6,8 +6,7 @@
 /* Forks, and from then on forwards the handlers of the function's elements to the child. */
 struct process *process_start(struct branch *branch, GError **error);
 
-/* The parent's task: marks the branch dead when the child has ended. At the end of a run it waits for its last packets.
- */
+/* The parent's task: marks the branch dead when the child has ended. In a drain it waits for its last packets. */
 bool process_attend(struct process *process);
 
 int process_id(const struct process *process);

@@ -5,10 +5,11 @@
 #include <sched.h>
 #include <sys/mman.h>
 
+#include "engine/handover.h"
 #include "engine/internal.h"
 #include "flow/key.h"
 
-enum { SPINS_BEFORE_YIELD = 4096 };
+enum { SPINS_BEFORE_YIELD = 4096, LOOKS_MIN = 4 };
 
 struct mapping {
     void *start;
@@ -116,6 +117,16 @@ INLINE void describe(const struct stage *stage, unsigned index, struct rte_mbuf 
             memcpy(stage->staging + (size_t)index * BUFFER_STRIDE, mbuf->buf_addr, mbuf->data_off + mbuf->data_len);
 }
 
+/* A long gap between two looks counts for little, since a handler or a suspension holds the functions up as well. */
+static bool stands_still(struct stage *stage)
+{
+    uint64_t now = time_now();
+    if (stage->last_look && now > stage->last_look)
+        stage->stuck_for += MIN(now - stage->last_look, stage->timeout / LOOKS_MIN + 1);
+    stage->last_look = now;
+    return stage->stuck_for >= stage->timeout;
+}
+
 /* Takes as many as there is room for. With none, it says whether the stage has stood still for its time-out. */
 static unsigned fill(struct stage *stage, struct rte_mbuf **mbufs, unsigned count, bool *stalled)
 {
@@ -133,10 +144,9 @@ static unsigned fill(struct stage *stage, struct rte_mbuf **mbufs, unsigned coun
         describe(stage, (head + i) & mask, mbufs[i]);
     if (likely(room)) {
         cursor_move(stage->head, head + room);
-        stage->stuck_since = 0;
+        stage->last_look = stage->stuck_for = 0;
     } else {
-        stage->stuck_since = stage->stuck_since ?: time_now();
-        *stalled = time_now() >= stage->stuck_since + stage->timeout;
+        *stalled = stands_still(stage);
     }
     atomic_store_explicit(&stage->filling, false, memory_order_release);
     return room;
@@ -145,12 +155,17 @@ static unsigned fill(struct stage *stage, struct rte_mbuf **mbufs, unsigned coun
 static bool help(struct router *router)
 {
     const GPtrArray *helpers = stages_of(router)->helpers;
+    struct worker *sender = this_worker;
+    uint64_t here = scheduler_workers_here() | UINT64_C(1) << sender->index; /* a handler stands in for another */
     bool worked = false;
     for (unsigned i = 0; i < helpers->len; i++) {
         struct task *task = helpers->pdata[i];
-        if (task->thread == this_worker->index && task->active)
+        if (here >> task->thread & 1 && task->active) {
+            this_worker = &workers[task->thread];
             worked |= guard_run_task(task);
+        }
     }
+    this_worker = sender;
     return worked;
 }
 

@@ -92,7 +92,7 @@ struct stage {
     struct cursor merged[MERGERS_MAX];
 
     atomic_bool filling;
-    uint64_t known_tail, stuck_since;
+    uint64_t known_tail, last_look, stuck_for;
 };
 
 /* NFPSplit and NFPRuntime have these reasons. */

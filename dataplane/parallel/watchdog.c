@@ -24,7 +24,6 @@ struct leash {
     /* Written by the watchdog. */
     uint64_t seen __attribute__((aligned(CACHE_LINE))), waited;
     _Atomic uint64_t overdue;
-    atomic_uint tries;
 };
 
 struct watchdog {
@@ -38,7 +37,7 @@ struct watchdog {
 
 struct visit {
     struct leash *leash;
-    unsigned serial_depth;
+    unsigned serial_depth, tries;
     sigjmp_buf way_out;
 };
 
@@ -63,7 +62,7 @@ static void on_interrupt(int number, siginfo_t *info, void *context)
 {
     struct visit *visit = current;
     if (visit && visit->leash->overdue == visit->leash->calls && visit->serial_depth == serial_depth &&
-        (visit->leash->tries > POLITE_TRIES || !may_hold_lock(context)))
+        (++visit->tries > POLITE_TRIES || !may_hold_lock(context)))
         siglongjmp(visit->way_out, 1);
 }
 
@@ -75,7 +74,6 @@ static bool look_at(struct leash *leash, uint64_t elapsed)
     leash->waited = thread && calls == leash->seen ? leash->waited + elapsed : 0;
     leash->seen = calls;
     bool overdue = leash->waited >= leash->patience;
-    leash->tries = overdue ? leash->tries + 1 : 0;
     if (overdue) {
         leash->overdue = calls;
         tgkill(getpid(), thread, INTERRUPT);
@@ -144,6 +142,7 @@ INLINE void enter(struct visit *visit)
     uint64_t calls = atomic_load_explicit(&leash->calls, memory_order_relaxed);
     atomic_store_explicit(&leash->calls, calls + 1, memory_order_relaxed);
     atomic_store_explicit(&leash->thread, thread_id, memory_order_release);
+    visit->tries = 0;
     atomic_signal_fence(memory_order_release);
     current = visit;
 }
