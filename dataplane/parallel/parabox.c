@@ -20,7 +20,7 @@ struct entry {
     struct identity identity;
     uint32_t awaited; /* the functions that have not answered; zero once the row is free */
     uint8_t route, step, merged_port;
-    bool conflict;
+    bool conflict, expired;
     struct rte_mbuf *original, *merged; /* NULL at a step of one function */
     uint64_t due;
 };
@@ -41,7 +41,7 @@ struct outbox {
     struct rte_mbuf *mbufs[FUNCTIONS_MAX + 1][BATCH_USUAL];
 };
 
-enum { TIMED_OUT, TABLE_FULL, CONFLICT, UNKNOWN, NO_ROUTE, MERGED };
+enum { TIMED_OUT, TABLE_FULL, CONFLICT, UNKNOWN, NO_ROUTE, MERGED, TTL_EXPIRED };
 
 static struct entry *entry_at(const struct parabox *self, uint64_t number)
 {
@@ -152,17 +152,34 @@ static uint32_t extent(const struct anatomy *anatomy)
     return anatomy->parts[PART_PAYLOAD].bytes + anatomy->parts[PART_PAYLOAD].length - anatomy->parts[PART_LINK].bytes;
 }
 
-/* In a chain each router takes one from the TTL, which XOR would do only once. */
-static void add_hops(const struct anatomy *merged, const struct anatomy *other, const struct anatomy *original)
+static int ttl_of(const struct anatomy *anatomy)
 {
-    uint8_t *ttl = merged->parts[PART_TTL].bytes, *checksum = merged->parts[PART_IP_CHECKSUM].bytes;
-    if (!ttl || !other->network || !original->network)
-        return;
-    uint8_t old = *ttl;
-    *ttl = CLAMP(old + *other->parts[PART_TTL].bytes - *original->parts[PART_TTL].bytes, 0, UINT8_MAX);
-    if (checksum && old != *ttl) {
-        uint16_t value = checksum_replace(load16(checksum), old, *ttl);
+    return *anatomy->parts[PART_TTL].bytes;
+}
+
+static void set_ttl(const struct anatomy *anatomy, uint8_t ttl)
+{
+    uint8_t *checksum = anatomy->parts[PART_IP_CHECKSUM].bytes;
+    if (checksum && ttl != ttl_of(anatomy)) {
+        uint16_t value = checksum_replace(load16(checksum), ttl_of(anatomy), ttl);
         memcpy(checksum, &value, sizeof value);
+    }
+    *anatomy->parts[PART_TTL].bytes = ttl;
+}
+
+/* In a chain each router takes one from the TTL, which XOR would do only once. So the other's hops are taken out of it,
+ * and of its checksum, which the merge may adopt. They are added afterwards. */
+static void combine(struct entry *entry, const struct anatomy *merged, const struct anatomy *other,
+                    const struct anatomy *original)
+{
+    int hops = merged->network && other->network && original->network ? ttl_of(original) - ttl_of(other) : 0;
+    if (hops)
+        set_ttl(other, ttl_of(original));
+    /* Every router writes its own link addresses, and the last one's stand. */
+    entry->conflict |= anatomy_combine(merged, other, original, FIELD_ALL & ~FIELD_TTL) & ~FIELD_ETHER;
+    if (hops) {
+        entry->expired |= ttl_of(merged) <= hops;
+        set_ttl(merged, CLAMP(ttl_of(merged) - hops, 0, UINT8_MAX));
     }
 }
 
@@ -176,10 +193,8 @@ static void merge(struct element *element, struct entry *entry, struct packet *p
     anatomy_parse(&original, &first);
     bool resized[2] = {extent(&versions[0]) != extent(&original), extent(&versions[1]) != extent(&original)};
     unsigned base = resized[0] != resized[1] ? resized[1] : port > entry->merged_port;
-    /* Every router writes its own link addresses, and the last one's stand. */
-    unsigned conflicts = anatomy_combine(&versions[base], &versions[!base], &original, FIELD_ALL & ~FIELD_TTL);
-    add_hops(&versions[base], &versions[!base], &original);
-    entry->conflict |= conflicts & ~FIELD_ETHER || (resized[0] && resized[1]);
+    combine(entry, &versions[base], &versions[!base], &original);
+    entry->conflict |= resized[0] && resized[1];
     entry->merged_port = MAX(entry->merged_port, port);
     struct rte_mbuf *mbufs[2] = {entry->merged, packet_close(p)};
     entry->merged = mbufs[base];
@@ -201,8 +216,8 @@ static void take_back(struct element *element, struct outbox *outbox, struct pac
     }
     if ((entry->awaited &= ~(1U << port)))
         return;
-    if (entry->conflict) {
-        abandon(element, entry, CONFLICT);
+    if (entry->conflict || entry->expired) {
+        abandon(element, entry, entry->conflict ? CONFLICT : TTL_EXPIRED);
         return;
     }
     struct entry done = *entry;
@@ -302,5 +317,5 @@ ELEMENT(parabox, "ParaBox",
              "Know packets by a hash of their content, as the paper does. It confuses packets that are alike.")),
     HANDLERS(FIELD("count", parabox, count, arg_unsigned, READABLE, "Packets that have passed their chain."),
              FIELD("lost", parabox, lost, arg_unsigned, READABLE, "Packets that some function did not return in time.")),
-    REASONS("timed out", "table full", "conflicting writes", "unknown packet", "no such chain", "merged"),
+    REASONS("timed out", "table full", "conflicting writes", "unknown packet", "no such chain", "merged", "TTL expired"),
     .configure = configure, .push = push, .held = held, .finish = finish, .cleanup = cleanup);

@@ -40,6 +40,13 @@ def test_every_router_takes_its_hop(tmp_path):
     assert found.frames == [bytes(udp(1024, src="192.0.2.1", ttl=61))]
 
 
+@pytest.mark.parametrize("functions", [["DecIPTTL", "Null"], ["Null", "DecIPTTL"], ["DecIPTTL", "DecIPTTL"]])
+def test_hops_beside_a_bridge_and_at_the_end_of_a_packets_life(tmp_path, functions):
+    frames = [udp(ttl=ttl) for ttl in (64, 3, 2, 1)]
+    expected = run_chain(tmp_path, " -> ".join(functions), frames)
+    assert through(tmp_path, "1+2", functions, frames).frames == expected.frames
+
+
 def test_payload_changes_merge_with_one_checksum(tmp_path):
     store = "StoreData({}, {}) -> SetUDPChecksum".format
     found = through(tmp_path, "1+2+3", [store(42, "P"), store(45, "L"), NAT], [udp()])
