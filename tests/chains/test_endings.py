@@ -25,7 +25,7 @@ def counted(config, threads):
 def serving(folder, config, *flags):
     command = [dp.DP, "-R", "-u", "socket", "--fuse=off", "--no-pin", *flags, "-e", config]
     with (
-        subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process,
+        subprocess.Popen(command, cwd=folder) as process,
         socket.socket(socket.AF_UNIX) as connection,
     ):
         try:
