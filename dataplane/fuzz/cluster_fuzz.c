@@ -150,11 +150,12 @@ static const char *const chains[] = {
     "MPTCPAffinity -> Deduplicate",
     "Null",
     "IPFilter(allow all, CONNTRACK true)",
-    "LoadBalancer(172.16.0.2)",
+    "LoadBalancer(172.16.0.2, METHOD ecmp)",
     "IDS(QUIET true, WINDOW 64, RULE '" RULE "')",
 };
 
-#define ALL "KEY_FILE key, CAPACITY 32, MTU 400, TIMEOUT 20ms"
+/* At the usual rate, most frames would be heartbeats. */
+#define ALL "KEY_FILE key, CAPACITY 32, MTU 400, TIMEOUT 20ms, HEARTBEAT 29ms"
 
 static const char cluster[] =
     "Idle -> paths :: Tee;"

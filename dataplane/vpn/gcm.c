@@ -12,12 +12,20 @@ struct gcm {
     aes_gcm_enc_dec_t encrypt, decrypt;
 };
 
+/* It only names the functions for this CPU, and costs far more to set up than a key. */
+static void *new_manager(void *unused)
+{
+    IMB_MGR *manager = alloc_mb_mgr(0);
+    init_mb_mgr_auto(manager, NULL);
+    return manager;
+}
+
 struct gcm *gcm_new(const uint8_t *key, size_t length)
 {
     if (!__builtin_cpu_supports("aes") || !__builtin_cpu_supports("pclmul"))
         return NULL;
-    IMB_MGR *manager = alloc_mb_mgr(0);
-    init_mb_mgr_auto(manager, NULL);
+    static GOnce once = G_ONCE_INIT;
+    const IMB_MGR *manager = g_once(&once, new_manager, NULL);
     const struct {
         aes_gcm_pre_t expand;
         aes_gcm_enc_dec_t encrypt, decrypt;
@@ -32,7 +40,6 @@ struct gcm *gcm_new(const uint8_t *key, size_t length)
     size->expand(key, &gcm->key);
     gcm->encrypt = size->encrypt;
     gcm->decrypt = size->decrypt;
-    free_mb_mgr(manager);
     return gcm;
 }
 
