@@ -28,19 +28,22 @@ def view(epoch, names, more=""):
     return ", ".join(f"write {name}.cluster {epoch} {words} {more}" for name in names.split())
 
 
-def build_tallies(folder):
-    """Two versions of a function, with two class names and one name for their state. Returns weir-dp's flags."""
+def build_plugin(folder, source, name, **defines):
+    """Returns weir-dp's flags."""
     package = dp.DP.parent / "../share/weir/dataplane/weir.pc"
-    flags = [
-        "-Wall",
-        "-Werror",
-        "-shared",
-        *subprocess.check_output(["pkg-config", "--cflags", package], text=True).split(),
-    ]
-    for version in (1, 2):
-        names = [f"-DVERSION={version}", f'-DCLASS_NAME="Tally{version}"']
-        subprocess.run(["cc", *flags, *names, EXAMPLE / "tally.c", "-o", f"v{version}.so"], cwd=folder, check=True)
-    return ["--plugin", "v1.so", "--plugin", "v2.so"]
+    flags = subprocess.check_output(["pkg-config", "--cflags", package], text=True).split()
+    flags += [f"-D{key}={value}" for key, value in defines.items()]
+    subprocess.run(["cc", "-Wall", "-Werror", "-shared", *flags, source, "-o", name], cwd=folder, check=True)
+    return ["--plugin", name]
+
+
+def build_tallies(folder):
+    """Two versions of a function, with two class names and one name for their state."""
+    old, new = (
+        build_plugin(folder, EXAMPLE / "tally.c", f"v{version}.so", VERSION=version, CLASS_NAME=f'"Tally{version}"')
+        for version in (1, 2)
+    )
+    return old + new
 
 
 def simulate(folder, config, steps, read, *flags):

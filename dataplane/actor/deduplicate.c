@@ -27,7 +27,7 @@ struct deduplicate {
 struct content_flow {
     uint32_t content; /* from the digest of its first payload */
     uint32_t ends[2]; /* of what TCP has sent in each direction */
-    bool sent[2];
+    uint8_t sent[2];  /* not bools, since any byte may be imported */
 };
 
 struct payload {

@@ -10,7 +10,8 @@ struct ip_filter_stage {
 
 struct ip_filter_connection {
     uint16_t output;
-    bool opened_by_reply; /* in a shared table, another function may have seen the other direction first */
+    /* In a shared table, another function may have seen the other direction first. Any byte may be imported. */
+    uint8_t opened_by_reply;
     uint8_t tcp_progress;
 };
 

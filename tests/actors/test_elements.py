@@ -1,15 +1,29 @@
 """The real functions in a cluster, in simulated time."""
 
+from pathlib import Path
+
 import dp
 import pytest
-from actor_rig import TRANSLATE, members, simulate, view
-from scapy.layers.inet import ICMP, IP, UDP
+from actor_rig import TRANSLATE, build_plugin, members, simulate, view
+from scapy.layers.inet import ICMP, IP, TCP, UDP
 from scapy.layers.l2 import Ether
 
+BLANK = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
 FLOWS = 500
 TRAFFIC = f"""g :: TrafficGenerator(FLOWS {FLOWS}, SIZE $SIZE, DST 198.19.0.1, DST_PORT 80, ACTIVE false)
     -> MarkIPHeader(14) -> [1] s0 [1] -> out :: Null -> ToDump(out.pcap) -> TrafficSink(g); define($SIZE 64);"""
 BEGIN = 'writeq g.begin "RATE 20000, LIMIT 4000", wait 50ms'
+
+
+def migrate_between(folder, chains, first, later, *flags):
+    """The first frames start flows on r0, and the later ones come once those are on r1. Returns both workloads."""
+    dp.write_pcap(folder / "first.pcap", first)
+    dp.write_pcap(folder / "later.pcap", later)
+    config = members(chains)
+    config += """first :: FromDump(first.pcap, ACTIVE false) -> mark :: MarkIPHeader(14) -> [1] s0;
+        later :: FromDump(later.pcap, ACTIVE false) -> mark; s0[1] -> ToDump(out.pcap);"""
+    steps = [view(1, "s0 r0 r1", "drain/1"), "write first.active true", "wait 5ms", "write r0.migrate 1", "wait 5ms"]
+    return simulate(folder, config, [*steps, "write later.active true"], ["r0", "r1"], *flags)
 
 
 def tuples_sent(folder):
@@ -104,6 +118,18 @@ def test_state_that_the_target_cannot_read_stays_and_goes_on(folder):
     assert "this chain lacks" in r1["refusal"]
 
 
+@pytest.mark.parametrize(
+    ("chain", "state"), [("IPFilter(allow all, CONNTRACK true)", "0,0,115,0"), ("Deduplicate()", "[12]=115,115,0,0")]
+)
+def test_a_flag_in_imported_state_may_be_any_byte(folder, chain, state):
+    name = f'"{chain.partition("(")[0]}"'
+    plugin = build_plugin(folder, Path(__file__).with_name("impostor.c"), "impostor.so", NAME=name, BYTES=state)
+    segment = BLANK / IP(src="10.0.0.2", dst="10.9.0.1") / TCP(flags="A") / bytes(100)
+    _, r1 = migrate_between(folder, ["Impostor", chain], [segment], [segment], *plugin)
+    assert (r1["moved_in"], r1["packets"]) == (1, 1)
+    assert dp.read_pcap(folder / "out.pcap") == [bytes(segment)] * 2
+
+
 def test_denied_packets_leave_nothing_at_the_switch(folder):
     config = members(["IPFilter(deny all)"]) + TRAFFIC
     s0, r0 = simulate(folder, config, [view(1, "s0 r0"), BEGIN], ["s0", "r0"])
@@ -140,14 +166,8 @@ def test_replies_and_icmp_errors_follow_a_migrated_flow(folder):
     mapped = IP(src="192.0.2.1", dst="8.8.8.8") / UDP(sport=2000, dport=53)
     answer = IP(src="8.8.8.8", dst="192.0.2.1") / UDP(sport=53, dport=2000)
     error = IP(src="9.9.9.9", dst="192.0.2.1") / ICMP(type=3) / mapped
-    blank = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
-    dp.write_pcap(folder / "first.pcap", [blank / request])
-    dp.write_pcap(folder / "later.pcap", [blank / answer, blank / error])
-    config = members(["IPRewriter(pattern 192.0.2.1 1024-65535 - - 0 0)"] * 2)
-    config += """first :: FromDump(first.pcap, ACTIVE false) -> mark :: MarkIPHeader(14) -> [1] s0;
-        later :: FromDump(later.pcap, ACTIVE false) -> mark; s0[1] -> ToDump(out.pcap);"""
-    steps = [view(1, "s0 r0 r1", "drain/1"), "write first.active true", "wait 5ms", "write r0.migrate 1", "wait 5ms"]
-    r0, r1 = simulate(folder, config, [*steps, "write later.active true"], ["r0", "r1"])
+    chains = ["IPRewriter(pattern 192.0.2.1 1024-65535 - - 0 0)"] * 2
+    r0, r1 = migrate_between(folder, chains, [BLANK / request], [BLANK / answer, BLANK / error])
     assert (r0["packets"], r1["packets"]) == (1, 2)
     assert Ether(dp.read_pcap(folder / "out.pcap")[1])[IP].dst == "10.0.0.2"
 
