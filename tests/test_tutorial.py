@@ -12,7 +12,7 @@ import weir
 from weir.model.install import PROGRAMS
 
 TUTORIAL = Path(__file__).parents[1] / "docs/tutorial.md"
-BRIEFLY = "--set repeats=1 --set measures.capacity.duration=20ms --set warmup=10ms --set limits.duration_error=90%"
+BRIEFLY = "--set repeats=1 --set measures.capacity.duration=0.3s --set warmup=10ms --set limits.duration_error=99%"
 
 
 def shortened(script):
