@@ -4,10 +4,12 @@
 #include "engine/base.h"
 
 struct rte_mempool;
+struct task;
 
-/* A bit for each worker whose tasks the caller may run: its own thread's, and those of threads that have ended. A
- * sender that waits for one of them must do its work. */
-uint64_t scheduler_workers_here(void);
+/* Whether the task is of the caller's own thread, or of one that has ended. A sender that waits for it must run it. */
+bool scheduler_may_run(const struct task *task);
+/* Runs such a task once, as its own thread would. */
+bool scheduler_run_instead(struct task *task);
 
 /* Whether the threads have ended, and only the packets under way go on. */
 bool scheduler_is_draining(void);

@@ -53,11 +53,20 @@ void scheduler_replace(struct router *next, void (*done)(const GError *error, vo
     replacement = (struct replacement){next, done, data};
 }
 
-uint64_t scheduler_workers_here(void)
+bool scheduler_may_run(const struct task *task)
 {
     if (vacant_workers)
         workers_here |= atomic_exchange(&vacant_workers, 0);
-    return workers_here;
+    return workers_here >> task->thread & 1 || task->thread == this_worker->index; /* a handler stands in for another */
+}
+
+bool scheduler_run_instead(struct task *task)
+{
+    struct worker *sender = this_worker;
+    this_worker = &workers[task->thread];
+    bool worked = guard_run_task(task);
+    this_worker = sender;
+    return worked;
 }
 
 bool scheduler_is_draining(void)

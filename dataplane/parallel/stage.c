@@ -155,17 +155,12 @@ static unsigned fill(struct stage *stage, struct rte_mbuf **mbufs, unsigned coun
 static bool help(struct router *router)
 {
     const GPtrArray *helpers = stages_of(router)->helpers;
-    struct worker *sender = this_worker;
-    uint64_t here = scheduler_workers_here() | UINT64_C(1) << sender->index; /* a handler stands in for another */
     bool worked = false;
     for (unsigned i = 0; i < helpers->len; i++) {
         struct task *task = helpers->pdata[i];
-        if (here >> task->thread & 1 && task->active) {
-            this_worker = &workers[task->thread];
-            worked |= guard_run_task(task);
-        }
+        if (scheduler_may_run(task) && task->active)
+            worked |= scheduler_run_instead(task);
     }
-    this_worker = sender;
     return worked;
 }
 

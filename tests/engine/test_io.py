@@ -136,6 +136,16 @@ def test_a_pipeliner_keeps_every_packet_and_the_order(tmp_path, threads):
     assert read_pcap(tmp_path / "out.pcap") == frames
 
 
+@pytest.mark.exclusive
+@pytest.mark.parametrize("reader", [0, 1])
+def test_a_blocking_pipeliner_loses_nothing_when_its_reader_ends_first(reader):
+    config = f"""source :: InfiniteSource(BURST 256) -> stage :: Pipeliner(4, BURST 1, BLOCKING true)
+        -> SpendCycles(10000) -> out :: Counter(COUNT_CALL 300 stop) -> Discard;
+        StaticThreadSched(stage {reader}, source {1 - reader})"""
+    counts = read(config, ["source.count", "out.count"], "-j2")
+    assert int(counts["out.count"]) == int(counts["source.count"]) > 300
+
+
 def test_the_plan_shows_thread_vectors_and_locks_only_where_needed():
     config = """in :: FromDPDKDevice(0) -> count :: Counter -> t :: Tee(3) -> ToDPDKDevice(0, MAXQUEUES 2);
         t[1] -> dump :: ToDump(/dev/null); t[2] -> stage :: Pipeliner -> late :: ToDump(/dev/null);

@@ -1,5 +1,6 @@
 #include <rte_ring.h>
 
+#include "engine/handover.h"
 #include "engine/internal.h"
 
 /* The reader may be waiting for the lock that the writer holds, so no wait is endless. */
@@ -56,8 +57,8 @@ static void push(struct element *element, unsigned port, struct rte_mbuf **mbufs
         return;
     uint64_t deadline = cycles_now() + cycles_per_second() / (SECOND / PATIENCE);
     while (stored < count && self->blocking && self->active && cycles_now() < deadline) {
-        if (self->task->thread == this_worker->index)
-            run(self->task);
+        if (scheduler_may_run(self->task))
+            scheduler_run_instead(self->task);
         else if (world_stop_wanted)
             world_unpark();
         stored += rte_ring_sp_enqueue_burst(ring, (void **)mbufs + stored, count - stored, NULL);
