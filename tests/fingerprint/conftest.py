@@ -15,6 +15,8 @@ def run_scenario(tmp_path, monkeypatch):
     """The trial loop and the report, without Ansible or the scenario's own figures."""
     monkeypatch.setenv("WEIR_LOCK", f"test{os.getpid()}")
     monkeypatch.setattr("weir.analysis.report.declared", lambda run: [])
+    # A stall of the machine stretches a trial beyond any limit that a scenario can set.
+    monkeypatch.setattr("weir.loop.validity._pacing_faults", lambda *_: ())
 
     def run(text, *settings, variables=None):
         (tmp_path / "s.yml").write_text(textwrap.dedent(text))

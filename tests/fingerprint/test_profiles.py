@@ -115,7 +115,6 @@ def test_queues_get_their_shares_of_a_load(run_scenario):
           flags: [--fuse=off]
         replay: {ring: 1000, shares: [3, 1]}
         warmup: 0
-        limits: {duration_error: 0.9, rate_error: 0.9}
         measures: {latency: {duration: 0.1, loads: [10k]}}
         metrics: {a: {handler: a.count}, b: {handler: b.count}}
     """

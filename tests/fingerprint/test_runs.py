@@ -18,7 +18,6 @@ def test_a_run_has_telemetry_for_each_trial_and_a_fingerprint(run_scenario):
     run = run_scenario("""
         dut: {click: FromDPDKDevice(0) -> ToDPDKDevice(1), flags: [--fuse=off]}
         warmup: 0.02
-        limits: {duration_error: 0.9, rate_error: 0.9}
         measures: {capacity: {duration: 0.4}, latency: {duration: 0.4, loads: [100k]}}
     """)
     rows = run.telemetry.query("role == 'dut'").merge(run.trials, on="started_at")
@@ -45,7 +44,6 @@ def test_the_warm_up_sends_each_flow_its_bytes_and_the_state_is_read(run_scenari
         traffic: {flows: 1000, size: 100}
         warmup: 1us
         warmup_bytes: 50k
-        limits: {duration_error: 0.9, rate_error: 0.9}
         measures: {latency: {duration: 0.1, loads: [100k]}}
         metrics: {seen: {handler: c.count}, state: {handler: m.flow_memory}}
     """)
