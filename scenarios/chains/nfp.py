@@ -149,7 +149,9 @@ def add_model(folder: Path) -> None:
     run = measured.run
     if any(outcome.status == "modelled" for outcome in run.folder.outcomes()):
         kept = [outcome for outcome in run.folder.outcomes() if outcome.status != "modelled"]
-        (folder / "outcomes.jsonl").write_text("".join(outcome.model_dump_json() + "\n" for outcome in kept))
+        draft = folder / "outcomes.tmp"
+        draft.write_text("".join(outcome.model_dump_json() + "\n" for outcome in kept))
+        draft.replace(folder / "outcomes.jsonl")
     for case in (case for case in run.manifest.cases if case["burst"] in (1, BATCH) and case["shape"] not in WRITING):
         try:
             costs = measured.costs(case)

@@ -124,7 +124,7 @@ def test_a_member_that_is_described_wrongly_does_not_stop_the_controller(folder,
         controller.members["r2"].element = "slip"
         absent = MemberSpec(socket="absent.sock", start=["./absent"])
         controller.members["r3"] = Member("r3", absent, "runtime", folder, 30)
-        operations.supervise(controller, None, set())
+        operations.supervise(controller, None, {})
         assert controller.step().serving() == ["r0", "r1"]
     assert "slip" in caplog.text
     assert "r3 cannot start" in caplog.text
@@ -175,7 +175,7 @@ def test_the_standby_that_takes_over_is_one_that_lives(tmp_path):
 
 def test_it_scales_out_and_in(folder):
     def supervise(scaling, done):
-        scaler, filling = Scaler(scaling), set()
+        scaler, filling = Scaler(scaling), {}
         operations.wait(
             controller, "scaling", lambda view: done(view) or operations.supervise(controller, scaler, filling)
         )
@@ -184,6 +184,17 @@ def test_it_scales_out_and_in(folder):
         assert flows(controller.look()) == [FLOWS, 0, 0]
         supervise(Scaling(out_above=1e-6, in_below=0, after=0.1), lambda view: flows(view) == [FLOWS // 3] * 3)
         supervise(Scaling(out_above=0.99, in_below=0.98, after=0.1), lambda view: FLOWS in flows(view))
+
+
+def test_a_standby_that_never_starts_holds_scaling_up_only_for_a_while(folder):
+    scaler = Scaler(Scaling(out_above=1e-6, in_below=0, after=0.1))
+    filling = {"absent": time.monotonic() - operations.START_PATIENCE}
+    with cluster(folder, standby=True) as controller:
+        view = operations.wait(
+            controller, "scaling", lambda view: view.serving()[1:] or operations.supervise(controller, scaler, filling)
+        )
+    assert "r1" in view.serving()
+    assert "absent" in filling
 
 
 @pytest.mark.parametrize(

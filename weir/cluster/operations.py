@@ -11,6 +11,8 @@ from weir.cluster.store import State
 from weir.model.errors import BadInput, TestbedError
 
 PATIENCE = 120
+START_PATIENCE = 30
+"""Scaling waits so many seconds for a standby that it has called up."""
 
 
 def wait(controller: Controller, what: str, done: Callable[[View], object]) -> View:
@@ -148,26 +150,27 @@ def upgrade(controller: Controller, name: str, config: Path | None) -> None:
     resume(controller, name)
 
 
-def supervise(controller: Controller, scaler: Scaler | None, filling: set[str]) -> None:
-    """One round. `filling` keeps the runtimes that were called up, and are still owed their share."""
+def supervise(controller: Controller, scaler: Scaler | None, filling: dict[str, float]) -> None:
+    """One round. `filling` keeps the runtimes that are still owed their share, and when each was called up."""
     view = controller.step()
     controller.revive(view)
-    for name in filling & set(view.serving()):
-        filling.remove(name)
+    for name in filling.keys() & set(view.serving()):
+        del filling[name]
         fill(controller, name)
-    if scaler and not filling and (parked := scaler.decide(view)) is not None:
-        filling |= {name for name in view.state.parked or [] if name not in parked}
-        log.info("scaling %s", f"out to {', '.join(filling)}" if filling else f"in: parking {parked[-1]}")
+    awaited = any(time.monotonic() - called < START_PATIENCE for called in filling.values())
+    if scaler and not awaited and (parked := scaler.decide(view)) is not None:
+        called_up = [name for name in view.state.parked or [] if name not in parked]
+        log.info("scaling %s", f"out to {', '.join(called_up)}" if called_up else f"in: parking {parked[-1]}")
         # Not `amend`: if another controller has acted meanwhile, the decision is stale.
-        if not controller.store.replace(
+        if controller.store.replace(
             view.state, view.state.model_copy(update={"parked": parked, "epoch": view.state.epoch + 1})
         ):
-            filling.clear()
+            filling |= dict.fromkeys(called_up, time.monotonic())
 
 
 def run(controller: Controller) -> None:
     scaler = Scaler(controller.spec.scaling) if controller.spec.scaling else None
-    filling: set[str] = set()
+    filling: dict[str, float] = {}
     while True:
         try:
             supervise(controller, scaler, filling)
