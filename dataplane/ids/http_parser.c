@@ -140,7 +140,7 @@ INLINE int judge(struct element *element, struct flow_visit *visit, const struct
 
 static void push(struct element *element, unsigned port, struct rte_mbuf **mbufs, unsigned count)
 {
-    visit_datagrams(element, ((struct http_function *)element->state)->flows, mbufs, count, judge, false);
+    visit_datagrams(element, ((struct http_function *)element->state)->flows, mbufs, count, judge, NULL);
 }
 
 static uint32_t timeout(const void *shared, const void *state)

@@ -39,13 +39,21 @@ INLINE int ids_judge(struct element *element, struct flow_visit *visit, const st
     return prevents ? (int)finding - 1 : PASS;
 }
 
+INLINE void fetch_window(const void *state, bool reply)
+{
+    const struct session *session = ((const struct detector_flow *)state)->session;
+    const struct window *window = session ? &session->tcp.streams[reply].window : NULL;
+    if (window && window->kept)
+        __builtin_prefetch(window->ring + ((window->end - 1) & (window->capacity - 1)), 1);
+}
+
 void ids_push(struct element *element, unsigned port, struct rte_mbuf **mbufs, unsigned count)
 {
     struct ids *self = element->state;
     struct ids_local *local = element_local(element);
     if (unlikely(!local->inspector.detector))
         inspector_init(&local->inspector, &self->detector);
-    visit_datagrams(element, self->flows, mbufs, count, ids_judge, true);
+    visit_datagrams(element, self->flows, mbufs, count, ids_judge, fetch_window);
     if (self->alerts.log)
         fflush(self->alerts.log);
 }

@@ -43,10 +43,20 @@ INLINE void fetch_heap_state(const struct flow_stage *stage, unsigned index)
         __builtin_prefetch(heap + at);
 }
 
+typedef void fetch_function(const void *state, bool reply);
+
+/* What that points at in turn. It is read, so the state must be one that lives. */
+INLINE void fetch_further(const struct flow_stage *stage, unsigned index, fetch_function *fetch)
+{
+    const struct flow_hint *hint = &stage->hints[index];
+    if (!stage->threaded && hint->flow->present & stage->bit)
+        fetch((const char *)hint->flow + stage->offset, flow_is_reply(hint->flow, hint->ref));
+}
+
 /* Calls `judge` within each packet's visit. It returns PASS or a reason to reject, and gets no datagram for a packet
- * whose headers are unreadable. `scans` says that it reads every byte. */
+ * whose headers are unreadable. One that reads every byte, and keeps some, gives a `fetch` for where they go. */
 INLINE void visit_datagrams(struct element *element, struct flow_function *flows, struct rte_mbuf **mbufs,
-                            unsigned count, judge_function *judge, bool scans)
+                            unsigned count, judge_function *judge, fetch_function *fetch)
 {
     struct flow_stage stage;
     flow_prepare(flows, &stage, mbufs, count);
@@ -54,7 +64,9 @@ INLINE void visit_datagrams(struct element *element, struct flow_function *flows
     for (unsigned i = 0; i < count; i++) {
         for (; fetched < MIN(i + FETCH_AHEAD, count); fetched++)
             fetch_heap_state(&stage, fetched);
-        if (scans && i + 1 < count)
+        if (fetch && i + FETCH_AHEAD / 2 < count)
+            fetch_further(&stage, i + FETCH_AHEAD / 2, fetch);
+        if (fetch && i + 1 < count)
             fetch_payload(mbufs[i + 1]);
         struct packet p = packet_open(mbufs[i]);
         int reason = FLOW_VISIT(flows, &stage, i, &p, visit, visit_datagram(element, &p, visit, judge));
