@@ -111,27 +111,20 @@ static void steer(struct actor_switch *self, unsigned way, const struct actor_pa
                   uint8_t *fates)
 {
     const struct flow_table *table = self->table;
-    struct flow_words words[BATCH_MAX];
-    uint32_t hashes[BATCH_MAX];
-    flow_ref hints[BATCH_MAX];
+    struct flow_hint hints[BATCH_MAX];
     bool at_home = way || is_alone(self);
     for (unsigned i = 0; i < count; i++) {
         ptrdiff_t available;
         const uint8_t *ip = actor_packet_ip(&packets[i], &available);
-        if (!flow_words_parse(ip, available, &words[i]))
-            words[i] = (struct flow_words){0, FLOW_NOT_PLAIN};
-        hashes[i] = flow_hash(table, words[i]);
-        __builtin_prefetch(flow_index_bucket(&table->index, hashes[i]));
+        if (!flow_words_parse(ip, available, &hints[i].words))
+            hints[i].words = (struct flow_words){0, FLOW_NOT_PLAIN};
+        flow_hint_hashed(&hints[i], &table->index, flow_hash(table, hints[i].words), true);
     }
+    flow_hints_resolve(table, hints, count, true);
     for (unsigned i = 0; i < count; i++) {
-        hints[i] = flow_index_guess(&table->index, flow_index_bucket(&table->index, hashes[i]), hashes[i]);
-        __builtin_prefetch(flow_at(table, hints[i])->keys);
-        __builtin_prefetch(actor_entry_of(self, flow_at(table, hints[i])), 1);
-    }
-    for (unsigned i = 0; i < count; i++) {
-        const struct flow *flow = flow_at(table, hints[i]);
-        const struct flow_words *key = &flow->keys[flow_ref_key(hints[i])];
-        enum actor_drop fate = likely(at_home && key->addresses == words[i].addresses && key->rest == words[i].rest)
+        const struct flow *flow = hints[i].flow;
+        const struct flow_words *key = &flow->keys[flow_ref_key(hints[i].ref)], *words = &hints[i].words;
+        enum actor_drop fate = likely(at_home && key->addresses == words->addresses && key->rest == words->rest)
                                    ? steer_known(self, way, &packets[i], actor_entry_of(self, flow))
                                    : steer_slowly(self, way, &packets[i]);
         if (unlikely(fate))

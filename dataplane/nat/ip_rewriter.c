@@ -38,7 +38,7 @@ KERNEL rewriter_visit(const struct rewriter *self, const struct step *step, stru
     /* An input sees one side as a rule, and code for one side is much shorter. */
     if (visit->plain && side == FLOW_FORWARD)
         return rewriter_apply(self, step, p, visit, false);
-    return rewriter_apply(self, step, p, visit, visit->plain || side == FLOW_BACKWARD);
+    return rewriter_apply(self, step, p, visit, side == FLOW_BACKWARD);
 }
 
 struct rewriter_stage {
