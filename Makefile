@@ -1,5 +1,5 @@
-# The system's interpreter, so that every user of the machine can run what is built.
-PYTHON ?= /usr/bin/python3
+PYTHON ?= python$(file <.python-version)
+LLVM := 22
 BIN := .venv/bin
 UV := $(BIN)/uv --quiet --system-certs
 C_FILES = $(shell find dataplane examples bench -name '*.[ch]')
@@ -28,10 +28,10 @@ test: lint test-c test-python
 lint: lint-c lint-python tidy
 
 lint-c: .venv/check.stamp
-	@clang-format --dry-run --Werror $(C_FILES)
+	@clang-format-$(LLVM) --dry-run --Werror $(C_FILES)
 
 tidy: sanitized
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P "$$(nproc)" -n 4 clang-tidy --quiet -p build/sanitized
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P "$$(nproc)" -n 4 clang-tidy-$(LLVM) --quiet -p build/sanitized
 
 lint-python: .venv/check.stamp
 	$(BIN)/ruff check
@@ -52,7 +52,7 @@ tsan: all .venv/check.stamp
 FUZZ ?= $(patsubst dataplane/fuzz/%_fuzz.c,%,$(wildcard dataplane/fuzz/*_fuzz.c))
 FUZZ_SECONDS ?= 300
 fuzz: .venv/check.stamp
-	@CC="$$(command -v ccache) clang" tools/build-dataplane build/fuzz build/fuzz/install -Dfuzz=true \
+	@CC="$$(command -v ccache) clang-$(LLVM)" tools/build-dataplane build/fuzz build/fuzz/install -Dfuzz=true \
 		-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 \
 		-Dc_args='-g1 -fno-sanitize-recover=all -fsanitize=fuzzer-no-link -D__SANITIZE_ADDRESS__'
 	@for name in $(FUZZ); do tools/fuzz $$name $(FUZZ_SECONDS) || exit; done
@@ -65,27 +65,30 @@ test-python: all sanitized
 	$(BIN)/pytest -q -m exclusive
 
 format: .venv/check.stamp
-	@clang-format -i $(C_FILES)
+	@clang-format-$(LLVM) -i $(C_FILES)
 	$(BIN)/ruff check --fix -q || true
 	$(BIN)/ruff format -q
 
 lock: $(BIN)/uv
-	$(UV) pip compile --universal --no-header --no-annotate pyproject.toml --extra notebook --group build --group check \
+	$(UV) pip compile --upgrade --universal --no-header --no-annotate pyproject.toml --extra notebook --group build --group check \
 		-o requirements/python.lock
 
 clean:
 	rm -rf build .venv
 
-$(BIN)/uv: | build/packages.stamp
-	$(PYTHON) -m venv .venv
+# By the interpreter's real path, since a version manager's may lie where other users of the machine cannot follow.
+$(BIN)/uv: .python-version | build/packages.stamp
+	@command -v $(PYTHON) >/dev/null || { echo "Weir needs $(PYTHON). Install it, or name it: make PYTHON=PATH" >&2; exit 1; }
+	"$$(realpath "$$($(PYTHON) -c 'import sys; print(sys.executable)')")" -m venv --clear .venv
 	$(BIN)/pip install -q "uv>=0.14,<0.15"
+	@touch $@
 
 build/packages.stamp: requirements/debian-build.txt
 	@tools/install-packages $<
 	@mkdir -p build && touch $@
 
 # The package is linked, not copied, so that an edit to the Python needs no build.
-.venv/run.stamp: pyproject.toml requirements/python.lock build/packages.stamp | $(BIN)/uv
+.venv/run.stamp: pyproject.toml requirements/python.lock build/packages.stamp $(BIN)/uv
 	$(UV) pip install --compile-bytecode -p .venv -c requirements/python.lock -r pyproject.toml --group build
 	ln -sfn "$(CURDIR)/weir" "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/weir"
 	printf '#!%s\nfrom weir.cli import main\n\nmain()\n' "$(CURDIR)/$(BIN)/python" >$(BIN)/weir

@@ -2,8 +2,8 @@ project(
   'weir',
   'c',
   version: files('weir/VERSION'),
-  meson_version: '>=1.4',
-  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=release', 'b_ndebug=false'],
+  meson_version: '>=1.13',
+  default_options: ['c_std=gnu23', 'warning_level=2', 'buildtype=release', 'b_ndebug=false'],
 )
 
 subdir('dataplane')

@@ -1,4 +1,7 @@
 cc = meson.get_compiler('c')
+if cc.get_id() == 'gcc' and cc.version().version_compare('<16')
+  error('Weir needs GCC 16 or later as `cc`, and this is ' + cc.version())
+endif
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DALLOW_EXPERIMENTAL_API',

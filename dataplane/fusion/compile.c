@@ -47,7 +47,7 @@ char *kernel_source(const struct element_class *class)
 static char *run_compiler(const char *source, const char *const *flags, const char *const *action, GError **error)
 {
     g_auto(GStrv) common = NULL;
-    g_shell_parse_argv(OPTIMIZATION " -march=native -std=gnu17 -w -fPIC -fno-plt -fvisibility=hidden "
+    g_shell_parse_argv(OPTIMIZATION " -march=native -std=gnu23 -w -fPIC -fno-plt -fvisibility=hidden "
                                     "-fno-strict-aliasing -D_GNU_SOURCE -DALLOW_EXPERIMENTAL_API " WEIR_INCLUDE_FLAGS,
                        NULL, &common, NULL);
     g_autofree char *sources = installed_sources();
