@@ -40,11 +40,14 @@ struct arg {
 };
 
 /* ARG(strip, length, "LENGTH", arg_unsigned, REQUIRED, NULL, "Bytes to remove.", .max = 1000) */
-#define ARG(state, field, name, kind, how, by_default, ...)                                                   \
-    {                                                                                                         \
-        .keyword = name, .type = &kind, .offset = offsetof(struct state, field),                              \
-        .size = sizeof(((struct state *)0)->field), .flags = how, .fallback = by_default, .help = __VA_ARGS__ \
-    }
+#define ARG(state, field, name, kind, how, by_default, ...) \
+    {.keyword = name,                                       \
+     .type = &kind,                                         \
+     .offset = offsetof(struct state, field),               \
+     .size = sizeof(((struct state *)0)->field),            \
+     .flags = how,                                          \
+     .fallback = by_default,                                \
+     .help = __VA_ARGS__}
 #define ARGS(...) .args = LIST(struct arg, __VA_ARGS__)
 
 /* The type of each one's field is in its comment. The engine frees what it allocates. */

@@ -26,24 +26,16 @@ struct handler {
 
 #define HANDLERS(...) .handlers = LIST(struct handler, __VA_ARGS__)
 /* Each ends with the help text, and then any other fields. */
-#define READ(label, function, ...)                           \
-    {                                                        \
-        .name = label, .read = function, .help = __VA_ARGS__ \
-    }
-#define WRITE(label, function, ...)                           \
-    {                                                         \
-        .name = label, .write = function, .help = __VA_ARGS__ \
-    }
-#define READ_WRITE(label, reader, writer, ...)                              \
-    {                                                                       \
-        .name = label, .read = reader, .write = writer, .help = __VA_ARGS__ \
-    }
+#define READ(label, function, ...) {.name = label, .read = function, .help = __VA_ARGS__}
+#define WRITE(label, function, ...) {.name = label, .write = function, .help = __VA_ARGS__}
+#define READ_WRITE(label, reader, writer, ...) {.name = label, .read = reader, .write = writer, .help = __VA_ARGS__}
 /* A field of the state, as any argument type shows it. `how` is READABLE or WRITABLE. */
-#define FIELD(label, state, field, kind, how, text)                                                         \
-    {                                                                                                       \
-        .name = label, .read = handler_read_field, .write = (how) == WRITABLE ? handler_write_field : NULL, \
-        .help = text, .arg = &(const struct arg)ARG(state, field, label, kind, how, NULL, text)             \
-    }
+#define FIELD(label, state, field, kind, how, text)           \
+    {.name = label,                                           \
+     .read = handler_read_field,                              \
+     .write = (how) == WRITABLE ? handler_write_field : NULL, \
+     .help = text,                                            \
+     .arg = &(const struct arg)ARG(state, field, label, kind, how, NULL, text)}
 /* A uint64_t in the LOCAL state, summed over the threads. */
 #define COUNTER(label, local, field, text) \
     READ(label, handler_read_counter, text, .which = offsetof(struct local, field))

@@ -106,7 +106,7 @@ void matcher_index(struct matcher *matcher)
     size_t words = matcher->words = chunks * CHUNK_WORDS, table_size = 256 * words * sizeof(uint64_t);
     unsigned bytes = MIN(2 * matcher->lanes, MOST_CANDIDATE_BYTES);
     g_autofree uint64_t *tables = g_malloc0_n(bytes, table_size);
-    g_autofree uint64_t *remaining = g_new(uint64_t, SAMPLES * words);
+    g_autofree uint64_t *remaining = g_new(uint64_t, SAMPLES *words);
     memset(remaining, 0xff, SAMPLES * words * sizeof *remaining);
     struct trial trial = {matcher, bytes, tables, remaining};
     for (unsigned byte = 0; byte < bytes; byte++)

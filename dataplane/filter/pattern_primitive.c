@@ -82,8 +82,8 @@ static bool read_brackets(struct pattern_reader *reader, struct primitive *test,
 
 static bool read_relation(struct pattern_reader *reader, enum relation *relation)
 {
-    static const char *const operators[] = {
-        [EQUAL] = "==", [UNEQUAL] = "!=", [GREATER] = ">", [AT_LEAST] = ">=", [LESS] = "<", [AT_MOST] = "<="};
+    static const char *const operators[] = {[EQUAL] = "==",    [UNEQUAL] = "!=", [GREATER] = ">",
+                                            [AT_LEAST] = ">=", [LESS] = "<",     [AT_MOST] = "<="};
     for (size_t i = 0; i < G_N_ELEMENTS(operators); i++) {
         if (pattern_accept(reader, operators[i], i == EQUAL ? "=" : NULL)) {
             *relation = i;

@@ -5,14 +5,8 @@
 #include "elements/icmp/names.h"
 #include "filter/primitive.h"
 
-#define IP_BITS(offset, bytes, shift, width)           \
-    {                                                  \
-        {FILTER_IP, 8 * (bytes), offset}, shift, width \
-    }
-#define TRANSPORT_BITS(offset, bytes)                           \
-    {                                                           \
-        {FILTER_TRANSPORT, 8 * (bytes), offset}, 0, 8 * (bytes) \
-    }
+#define IP_BITS(offset, bytes, shift, width) {{FILTER_IP, 8 * (bytes), offset}, shift, width}
+#define TRANSPORT_BITS(offset, bytes) {{FILTER_TRANSPORT, 8 * (bytes), offset}, 0, 8 * (bytes)}
 
 static const struct {
     const char *name;

@@ -74,7 +74,7 @@ static void split(struct flow_index *index)
     /* Every way, and without a branch, since their number and their sides are toss-ups. Empty ones write zeros. */
     uint32_t top_bit = index->mask / 2 + 1, staying = 0, leaving = 0;
     for (unsigned way = 0; way < INDEX_WAYS; way++) {
-        uint32_t hash = moving.hashes[way], value = moving.values[way], leaves = -(uint32_t) !!(hash & top_bit);
+        uint32_t hash = moving.hashes[way], value = moving.values[way], leaves = -(uint32_t)!!(hash & top_bit);
         parent->hashes[staying] = hash & ~leaves;
         parent->values[staying] = value & ~leaves;
         child->hashes[leaving] = hash & leaves;

@@ -14,10 +14,7 @@ static const struct {
     const char *name;
     size_t offset;
 } blobs[] = {
-#define BLOB(name)                           \
-    {                                        \
-#name, offsetof(struct bundle, name) \
-    }
+#define BLOB(name) {#name, offsetof(struct bundle, name)}
     BLOB(secrets), BLOB(lanes), BLOB(thresholds), BLOB(reach),  BLOB(masks),
     BLOB(values),  BLOB(steps), BLOB(actions),    BLOB(blinds), BLOB(hashes),
 };

@@ -44,8 +44,8 @@ static bool from_dpdk_device_poll(struct task *task)
     struct element *element = task->element;
     const struct from_dpdk_device *self = element->state;
     struct rte_mbuf *mbufs[BATCH_MAX];
-    unsigned most = self->port->virtual ? self->burst
-                                        : (self->burst + FROM_DPDK_DEVICE_VECTOR - 1) & -FROM_DPDK_DEVICE_VECTOR;
+    unsigned most =
+        self->port->virtual ? self->burst : (self->burst + FROM_DPDK_DEVICE_VECTOR - 1) & -FROM_DPDK_DEVICE_VECTOR;
     unsigned count = self->active ? port_receive(self->port->id, (uintptr_t)task->data, mbufs, most) : 0;
     if (!count)
         return false;

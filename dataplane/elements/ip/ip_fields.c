@@ -114,9 +114,8 @@ static bool set_tos_configure(struct element *element, GError **error)
     return true;
 }
 
-#define SET_TOS_CLASS                                                \
-    REASONS("no IP header", "not ECN-capable"),                      \
-        .configure = set_tos_configure, FIXED_UNTIL(set_tos, value), \
+#define SET_TOS_CLASS                                                                                        \
+    REASONS("no IP header", "not ECN-capable"), .configure = set_tos_configure, FIXED_UNTIL(set_tos, value), \
         PROFILE(.reads = FIELD_IP_OTHER, .writes = FIELD_IP_OTHER, .drops = true)
 
 KERNEL_ELEMENT(set_tos, "SetIPDSCP", .help = "Sets the differentiated services code point, and updates the checksum.",
