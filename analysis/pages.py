@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-if TYPE_CHECKING:
-    from weir.analysis.figures.style import Plot
-    from weir.analysis.table import Table
+lazy from weir.analysis.figures.style import Plot
+lazy from weir.analysis.table import Table
 
 
 @dataclass(frozen=True)
@@ -19,8 +17,8 @@ class Section:
 
     title: str
     paragraphs: Sequence[str] = ()
-    plots: Sequence["Plot"] = ()
-    tables: Sequence["Table"] = ()
+    plots: Sequence[Plot] = ()
+    tables: Sequence[Table] = ()
     code: str = ""
     folded: tuple[str, str] | None = None
     """A heading, and long text that opens under it."""

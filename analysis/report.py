@@ -17,6 +17,7 @@ from weir.analysis.table import Table, printable, write_csv
 from weir.analysis.tables import checks_table, declared_estimates, declared_table, gaps_table, summary_tables
 from weir.model.figure import Figure
 from weir.model.run_folder import RunError
+lazy from weir.analysis.comparison import declared_comparison, output
 
 SECTIONS: tuple[str, ...] = ("weir.fingerprint.report:section",)
 """Other packages' parts of the report: each is `module:function`, which takes a Run and returns a Section or None."""
@@ -72,8 +73,6 @@ def _gate(run: Run) -> _Gate:
     """The scenario's `compare`."""
     if not run.manifest.scenario.get("compare"):
         return _Gate(True, [], [])
-    from weir.analysis.comparison import declared_comparison, output  # SciPy is slow to load
-
     try:
         result = declared_comparison(run)
     except RunError as error:

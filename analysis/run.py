@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,10 +19,13 @@ from weir.model import metrics
 from weir.model.figure import Figure
 from weir.model.run import Level, Metric, Outcome, Record, Trial, handled
 from weir.model.run_folder import OUTCOMES, TRIALS, RunError, RunFolder
-
-if TYPE_CHECKING:
-    from weir.analysis.figures.style import Plot
-    from weir.analysis.table import Table
+lazy from weir.analysis.expect import Check, evaluate
+lazy from weir.analysis.figures import declared, draw
+lazy from weir.analysis.figures.style import Plot
+lazy from weir.analysis.findings import findings, subtitle
+lazy from weir.analysis.pages import render
+lazy from weir.analysis.table import Table
+lazy from weir.analysis.tables import declared_table, summary_tables
 
 _TRIAL_COLUMNS = {
     "measure": str,
@@ -41,7 +44,7 @@ _TRIAL_COLUMNS = {
 }
 
 
-def load(path: str | os.PathLike[str]) -> "Run":
+def load(path: str | os.PathLike[str]) -> Run:
     """Reads a run folder, finished or not."""
     return Run(path)
 
@@ -177,26 +180,18 @@ class Run:
     @property
     def checks(self) -> pd.DataFrame:
         """The scenario's `expect` checks, with a verdict for each case."""
-        from weir.analysis.expect import Check, evaluate
-
         return pd.DataFrame(evaluate(self), columns=list(Check._fields))
 
-    def plot(self, kind: str = "bars", **settings: Any) -> "Plot":
+    def plot(self, kind: str = "bars", **settings: Any) -> Plot:
         """Draws a figure. The settings are those of a scenario's `figures`."""
-        from weir.analysis.figures import draw
-
         return draw(self, Figure.model_validate({"name": kind, "kind": kind, **settings}))
 
-    def plots(self) -> "list[Plot]":
+    def plots(self) -> list[Plot]:
         """The figures of the report."""
-        from weir.analysis.figures import declared, draw
-
         return [draw(self, figure) for figure in declared(self) if figure.kind != "table"]
 
-    def table(self, **settings: Any) -> "Table":
+    def table(self, **settings: Any) -> Table:
         """Estimates with their intervals, as text, Markdown or LaTeX."""
-        from weir.analysis.tables import declared_table
-
         return declared_table(self, Figure.model_validate({"name": "table", "kind": "table", **settings}))
 
     def with_factors(self, cases: Sequence[Factors], frame: pd.DataFrame) -> pd.DataFrame:
@@ -208,10 +203,6 @@ class Run:
         return f"<Run {self.manifest.name!r} on {self.manifest.testbed}: {len(self.trial_rows)} trials>"
 
     def _repr_html_(self) -> str:
-        from weir.analysis.findings import findings, subtitle
-        from weir.analysis.pages import render
-        from weir.analysis.tables import summary_tables
-
         tables = [table.head(30, "All are in .summary.") for table in summary_tables(self)]
         return render(
             "run.html", title=self.manifest.name, subtitle=subtitle(self), findings=findings(self), tables=tables

@@ -10,11 +10,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+lazy import pandas as pd
+
 from weir.agent import Host
 from weir.fingerprint import metrics, resources
 from weir.fingerprint.collector import Sampler
 from weir.fingerprint.model import FORMAT, Deployment, Fingerprint
 from weir.model.errors import BadInput
+lazy from weir.fingerprint.summary import condense
 
 ROLE = "program"
 GRACE_S = 3.0
@@ -82,10 +85,6 @@ class Watch:
         return list(samples), deployment
 
     def _condense(self, host: Host, name: str, samples: list[metrics.Sample], deployment: Deployment) -> Fingerprint:
-        import pandas as pd  # slow to import, and the program should not wait for it
-
-        from weir.fingerprint.summary import condense
-
         rows = pd.DataFrame(metrics.rows(samples, self.interval)).assign(started_at=0.0, host=host.name)
         return Fingerprint(
             format=FORMAT,

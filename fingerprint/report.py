@@ -11,6 +11,7 @@ from weir.analysis.table import Table
 from weir.fingerprint import likeness, summary
 from weir.fingerprint.metrics import METRICS
 from weir.fingerprint.model import FILE, Configuration, Fingerprint
+lazy from weir.fingerprint import figures, graph
 
 _OVERVIEW = ("cpu_percent", "load_percent", "memory_bytes", "rx_pps", "tx_pps", "read_bytes_per_s", "write_bytes_per_s")
 _PAGE_ROWS = 200
@@ -29,8 +30,6 @@ def section(run: Run) -> Section | None:
 
 def pictures(fingerprint: Fingerprint, folder: Path, configuration: str | None = None) -> list[Plot]:
     """Also writes the resource graph as data."""
-    from weir.fingerprint import figures, graph  # NetworkX is slow to import
-
     resources = graph.build(fingerprint, configuration)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "resource-graph.json").write_text(json.dumps(graph.as_data(resources), indent=1), encoding="utf-8")

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
 from weir.fingerprint.metrics import METRICS
 from weir.fingerprint.model import Deployment, Resource
@@ -23,9 +25,6 @@ class Resources(BaseModel):
 
 
 def write(folder: Path, rows: list[dict[str, Any]], resources: Resources) -> None:
-    import pyarrow as pa  # slow to import, so not before the first trial
-    import pyarrow.parquet as pq
-
     present = {name for row in rows for name in row}
     columns = {"started_at": pa.float64(), "host": pa.string(), "role": pa.string(), "step": pa.int32()}
     columns |= {name: pa.float32() for name in ("time_s", "interval_s", *METRICS) if name in present}

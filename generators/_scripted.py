@@ -1,7 +1,5 @@
 """What MoonGen and pktgen-dpdk share: an outside program that runs our Lua, and answers in files (lua/protocol.lua)."""
 
-from __future__ import annotations
-
 import json
 import time
 from abc import abstractmethod
@@ -9,15 +7,13 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from weir.generators.base import LINK_WAIT_S, Counts, Generator, Load, latency_of, own_loss
 from weir.model.errors import TestbedError
 from weir.model.run import Timeline
 from weir.model.traffic import Traffic
-
-if TYPE_CHECKING:
-    from weir.agent import Port, Process
+lazy from weir.agent import Port, Process
 
 SCRIPTS = Path(__file__).with_name("lua")
 START_S = 120

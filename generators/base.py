@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+lazy from hdrh.histogram import HdrHistogram
+
 from weir.agent import Port, Process, Site
 from weir.model.run import Latency, Timeline
 from weir.model.traffic import Traffic
@@ -55,8 +57,6 @@ class Counts:
 
 def latency_of(values: Sequence[Sequence[int]], lost: int, clock: str = "tsc") -> Latency:
     """From pairs of nanoseconds and their count."""
-    from hdrh.histogram import HdrHistogram
-
     histogram = HdrHistogram(1, LONGEST_LATENCY_NS, 3)
     for nanoseconds, count in values:
         histogram.record_value(min(nanoseconds, LONGEST_LATENCY_NS), count)

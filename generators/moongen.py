@@ -1,18 +1,14 @@
 """MoonGen, driven by lua/moongen.lua."""
 
-from __future__ import annotations
-
 import random
 import struct
 from collections.abc import Sequence
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from weir.generators._scripted import Scripted, lua
 from weir.model.traffic import ETHERNET_BYTES, FCS_BYTES, TAG_BYTES, Traffic, port_range
-
-if TYPE_CHECKING:
-    from weir.agent import Port, Process
+lazy from weir.agent import Port, Process
 
 MOST_FLOWS = 1_000_000
 MEMORY_MB = 512

@@ -1,19 +1,15 @@
 """pktgen-dpdk, in its range mode, driven by lua/pktgen.lua."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from ipaddress import IPv4Address
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from weir.generators._scripted import Scripted
 from weir.generators.base import Load
 from weir.model.traffic import Span, Traffic, port_range
-
-if TYPE_CHECKING:
-    from weir.agent import Port, Process
+lazy from weir.agent import Port, Process
 
 MOST_FLOWS = 24_576
 """It builds this many frames before it starts, and sends them in a loop."""

@@ -109,7 +109,7 @@ def _decimal_marks(cells: dict[int, str]) -> str:
     return "".join(point for point, pattern in _NUMBERS.items() if all(map(pattern.fullmatch, _filled(cells).values())))
 
 
-def _column(path: Path, name: str, cells: dict[int, str], points: str) -> "pd.Series[float] | pd.Series[str]":
+def _column(path: Path, name: str, cells: dict[int, str], points: str) -> pd.Series[float] | pd.Series[str]:
     filled = _filled(cells)
     if not points:
         return pd.Series(cells, dtype=str)

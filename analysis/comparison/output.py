@@ -9,6 +9,7 @@ from weir.analysis.comparison.result import Comparison, Judged
 from weir.analysis.pages import Section, page
 from weir.analysis.select import varying
 from weir.analysis.table import Table, markdown, printable
+lazy from weir.analysis.comparison.plot import plot_changes
 
 JSON_FORMAT = 1
 
@@ -163,8 +164,6 @@ def to_junit(result: Comparison) -> str:
 
 
 def section(result: Comparison) -> Section:
-    from weir.analysis.comparison.plot import plot_changes
-
     return Section("Comparison", plots=plot_changes(result), tables=[table(result).head(1000), *_differences(result)])
 
 

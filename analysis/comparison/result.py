@@ -21,6 +21,7 @@ from weir.model.errors import suggestion
 from weir.model.metrics import ELEMENT_PREFIX, describe
 from weir.model.run import Metric
 from weir.model.run_folder import RunError
+lazy from weir.analysis.comparison.output import to_markdown, to_text
 
 Better = Literal["higher", "lower"]
 
@@ -149,11 +150,7 @@ class Comparison:
         return frame
 
     def __str__(self) -> str:
-        from weir.analysis.comparison.output import to_text
-
         return to_text(self)
 
     def _repr_markdown_(self) -> str:
-        from weir.analysis.comparison.output import to_markdown
-
         return to_markdown(self)

@@ -104,7 +104,7 @@ def case_columns(frames: Sequence[pd.DataFrame], metrics: Sequence[str]) -> list
     """The columns that look like factors: they are no metric, count no repeats, and have levels that recur."""
     skipped = {name.lower() for name in metrics} | _COUNTING | (RESERVED - {"measure"}) | METRICS.keys()
 
-    def is_factor(values: "pd.Series[float]") -> bool:
+    def is_factor(values: pd.Series[float]) -> bool:
         levels = values.nunique(dropna=False)
         numeric = values.dtype.kind in "iuf"
         return 1 < levels <= len(values) / 2 and not (numeric and describe(str(values.name)).better)
@@ -146,7 +146,7 @@ def _level(cell: Level) -> Level | None:
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
-def _numbers(cells: "pd.Series[float]", side: str) -> "np.ndarray[tuple[int], np.dtype[np.float64]]":
+def _numbers(cells: pd.Series[float], side: str) -> np.ndarray[tuple[int], np.dtype[np.float64]]:
     numbers = pd.to_numeric(cells, errors="coerce")
     if cells.dtype.kind not in "iuf" and len(bad := cells[numbers.isna() & cells.notna() & (cells != "")]):
         place = f"{side}:{bad.index[0]}" if cells.index.name == "line" else f"{side}, row {bad.index[0]}"

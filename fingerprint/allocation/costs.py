@@ -38,10 +38,10 @@ class Room(NamedTuple):
     bps: float = math.inf
     memory: float = math.inf
 
-    def holds(self, used: "Room") -> bool:
+    def holds(self, used: Room) -> bool:
         return used.cores <= self.cores and used.bps <= self.bps + 1 and used.memory <= self.memory + 1
 
-    def less(self, used: "Room") -> "Room":
+    def less(self, used: Room) -> Room:
         return Room(self.cores - used.cores, self.bps - used.bps, self.memory - used.memory)
 
 

@@ -17,6 +17,8 @@ from weir.chain.functions import Catalogue
 from weir.chain.graph import compile_policy
 from weir.chain.layout import Kind, Layout, Options, lay_out
 from weir.chain.model import BATCH, Costs, Overhead, predict
+lazy from weir import load
+lazy from weir.model.run import Outcome
 
 CATALOGUE = Catalogue()
 FUNCTIONS = {
@@ -82,8 +84,6 @@ def layout_of(shape: str, function: str, count: int, layout: str) -> Layout:
 
 class Measured:
     def __init__(self, folder: Path) -> None:
-        from weir import load
-
         self.run = load(folder)
         self.values: defaultdict[Any, dict[tuple[str, str], float]] = defaultdict(dict)
         for each in self.run.estimates:
@@ -143,8 +143,6 @@ def is_fitted(case: Any) -> bool:
 
 
 def add_model(folder: Path) -> None:
-    from weir.model.run import Outcome
-
     measured = Measured(folder)
     run = measured.run
     if any(outcome.status == "modelled" for outcome in run.folder.outcomes()):

@@ -155,7 +155,7 @@ def test_address_rewriters_take_any_protocol(tmp_path, element, second):
         (1, IP(src=SERVER, dst=NAT, proto=47) / b"gre"),
     ]
     expected = [udp(NAT, 1, SERVER, 2), tcp(second, 1, ROUTER, 2), IP(src=SERVER, dst=HOST, proto=47) / b"gre"]
-    assert exchange(tmp_path, config, events).sent == list(map(on, [0, 0, 1], expected))
+    assert exchange(tmp_path, config, events).sent == list(map(on, [0, 0, 1], expected, strict=True))
 
 
 def test_active_ftp_gets_its_data_connection_and_sequence_numbers(tmp_path):

@@ -26,7 +26,7 @@ def holds(read, stored):
     if isinstance(stored, dict):
         return all(key in read and holds(read[key], value) for key, value in stored.items())
     if isinstance(stored, list):
-        return len(read) == len(stored) and all(map(holds, read, stored))
+        return len(read) == len(stored) and all(map(holds, read, stored, strict=True))
     return read == stored
 
 

@@ -1,16 +1,11 @@
 """A client for Click's ControlSocket protocol."""
 
-from __future__ import annotations
-
 import re
 import threading
 import time
-from typing import TYPE_CHECKING
 
 from weir.model.errors import TestbedError
-
-if TYPE_CHECKING:
-    from weir.agent.process import Process
+lazy from weir.agent.process import Process
 
 _END_OF_READ = r"(?m)^(?:[45]\d\d .*|DATA (?P<more>\d+)\r?)\n"
 _END_OF_WRITE = r"(?m)^\d\d\d .*\n"

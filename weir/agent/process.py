@@ -1,16 +1,11 @@
 """A process that an agent started."""
 
-from __future__ import annotations
-
 import re
 import signal as signals
 import time
-from typing import TYPE_CHECKING
 
 from weir.model.errors import TestbedError
-
-if TYPE_CHECKING:
-    from weir.agent.host import Host
+lazy from weir.agent.host import Host
 
 LOG_BYTES = 1 << 20
 STOP_S = 3.0

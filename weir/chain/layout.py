@@ -101,7 +101,7 @@ def lay_out(graph: Graph, kind: Kind, options: Options, cycles: Mapping[str, flo
         merged = len(group) > 1 or options.processes or (options.check != "off" and not profiles[0].emits)
         copies: list[Copy] = _copies(profiles, options) if merged else ["none"]
         steps = [[Step(name, threads[name]) for name in names] for names in group]
-        branches = list(map(Branch, steps, copies, profiles))
+        branches = list(map(Branch, steps, copies, profiles, strict=True))
         # Several mergers interleave flows, which would change what a later function's state comes to hold.
         later = [graph.functions[name].profile for name in _names(groups[index + 1 :])]
         count = 1 if any(profile.keeps for profile in later) or kind != "parallel" else options.mergers

@@ -1,7 +1,7 @@
 """The `weir` command.
 
 Every public module of this package adds its commands to `app`, and is found by being here. Help must be quick, so a
-command imports what it needs inside its function.
+command imports what it needs lazily.
 """
 
 import importlib
@@ -11,6 +11,7 @@ import sys
 import typer
 
 from weir.model.errors import WeirError
+lazy from weir.model.install import version
 
 app = typer.Typer(
     help="Benchmarks and characterizes network functions.",
@@ -23,8 +24,6 @@ app = typer.Typer(
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from weir.model.install import version
-
         print(f"weir {version()}")
         raise typer.Exit
 

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+lazy from pydantic import TypeAdapter, ValidationError
 
 from weir.model.errors import BadInput
+lazy from weir.model.base import Ratio
 
 Metrics = Annotated[
     list[str] | None,
@@ -20,10 +22,6 @@ HtmlFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a sel
 
 
 def ratio(text: str) -> float:
-    from pydantic import TypeAdapter, ValidationError
-
-    from weir.model.base import Ratio
-
     try:
         return TypeAdapter[float](Ratio).validate_python(text)
     except ValidationError:

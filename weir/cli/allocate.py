@@ -4,9 +4,15 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+lazy import yaml
 
 from weir.cli import app
 from weir.cli._options import write_outputs
+lazy from weir.analysis.run import Run
+lazy from weir.fingerprint.allocation import output, plan
+lazy from weir.fingerprint.allocation.problem import read_allocation, read_problem
+lazy from weir.fingerprint.allocation.profiles import Profiles
+lazy from weir.model.document import refuse
 
 UNSTEADY = 0.8
 """A steady machine leaves about 0.94 of a core usable."""
@@ -24,14 +30,6 @@ def allocate(
     seconds: Annotated[float, typer.Option(min=0, max=86400, help="How long to look for a better answer.")] = 5,
 ) -> None:
     """Place chains of functions on the fewest cores that meet their SLAs. Exit 1 if nothing fits."""
-    import yaml
-
-    from weir.analysis.run import Run
-    from weir.fingerprint.allocation import output, plan
-    from weir.fingerprint.allocation.problem import read_allocation, read_problem
-    from weir.fingerprint.allocation.profiles import Profiles
-    from weir.model.document import refuse
-
     asked, written = read_problem(problem)
     profiles = Profiles.of(Run(asked.profiles))
     for name, chain in asked.chains.items():

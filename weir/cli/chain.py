@@ -3,15 +3,22 @@
 import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from weir.cli import app
 from weir.model.errors import BadInput
-
-if TYPE_CHECKING:
-    from weir.chain.functions import Catalogue
+lazy from weir.chain import inspector, measure, model, policy, report
+lazy from weir.chain.click import configuration
+lazy from weir.chain.dataplane import Dataplane
+lazy from weir.chain.functions import Catalogue
+lazy from weir.chain.graph import compile_policy
+lazy from weir.chain.layout import Options, lay_out
+lazy from weir.chain.picture import picture as draw
+lazy from weir.chain.profile import Profile
+lazy from weir.chain.survey import survey as count
+lazy from weir.model.base import packet_rate
 
 chain = typer.Typer(help="Run the functions of a service chain side by side.", no_args_is_help=True)
 app.add_typer(chain, name="chain")
@@ -23,10 +30,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Size = Annotated[int, typer.Option(min=64, max=9216, help="Frame bytes with which costs are measured.")]
 
 
-def _catalogue(plugins: list[Path] | None, parameters: list[str] | None = None) -> "Catalogue":
-    from weir.chain.dataplane import Dataplane
-    from weir.chain.functions import Catalogue
-
+def _catalogue(plugins: list[Path] | None, parameters: list[str] | None = None) -> Catalogue:
     return Catalogue(Dataplane(plugins or (), parameters or ()))
 
 
@@ -68,11 +72,6 @@ def compile_(
     parameters: Parameters = None,
 ) -> None:
     """Turn a policy into a service graph, and say why each pair stays in sequence."""
-    from weir.chain import measure, model, policy, report
-    from weir.chain.click import configuration
-    from weir.chain.graph import compile_policy
-    from weir.chain.layout import Options, lay_out
-
     if (as_json and click) or (processes and checked):
         raise BadInput(f"choose one of {'--json and --click' if as_json and click else '--processes and --checked'}")
     pps, catalogue = _rate(load) if load else None, _catalogue(plugins, parameters)
@@ -90,8 +89,6 @@ def compile_(
         for graph, ranking in zip(graphs, rankings, strict=True)
     ]
     if picture:
-        from weir.chain.picture import picture as draw
-
         try:
             draw(layouts).savefig(picture)
         except (OSError, ValueError) as error:
@@ -103,12 +100,10 @@ def compile_(
     elif as_json:
         print(json.dumps(report.as_json(layouts, rankings)))
     else:
-        print("\n\n".join(map(report.as_text, layouts, rankings)))
+        print("\n\n".join(map(report.as_text, layouts, rankings, strict=True)))
 
 
 def _rate(text: str) -> float:
-    from weir.model.base import packet_rate
-
     try:
         pps = float(packet_rate(text))
     except ValueError as error:
@@ -121,8 +116,6 @@ def _rate(text: str) -> float:
 @chain.command("measure")
 def measure_(path: PolicyFile, size: Size = 64, plugins: Plugins = None, parameters: Parameters = None) -> None:
     """Print the costs of a policy's functions and of hand-overs on this machine, as JSON for `compile --costs`."""
-    from weir.chain import measure, policy
-
     catalogue = _catalogue(plugins, parameters)
     functions = {
         name: each for section in policy.read(path, catalogue).sections for name, each in section.functions.items()
@@ -133,8 +126,6 @@ def measure_(path: PolicyFile, size: Size = 64, plugins: Plugins = None, paramet
 @chain.command()
 def survey(as_json: Json = False) -> None:
     """Print the shares of function pairs that can run in parallel."""
-    from weir.chain.survey import survey as count
-
     shares, unsound = count(_catalogue(None))
     if as_json:
         print(json.dumps({"shares": [each._asdict() for each in shares], "unsound": unsound}))
@@ -159,9 +150,6 @@ def inspect(
     parameters: Parameters = None,
 ) -> None:
     """Derive a function's profile from what it does to packets. Exit 1 if that is more than it declares."""
-    from weir.chain import inspector
-    from weir.chain.profile import Profile
-
     catalogue = _catalogue(plugins, parameters)
     found = inspector.inspect(catalogue.declared("function", function), catalogue, captures or ())
     profiles = {"observed": found.observed, "declared": found.declared, "undeclared": found.undeclared}

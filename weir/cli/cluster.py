@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy import logging
+lazy import secrets
 
 import typer
 
 from weir.cli import app
 from weir.model.errors import BadInput
-
-if TYPE_CHECKING:
-    from weir.cluster.controller import Controller
+lazy from weir.cluster import operations
+lazy from weir.cluster.controller import Controller
+lazy from weir.cluster.status import show
 
 cluster = typer.Typer(help="Control a cluster of actor runtimes.", no_args_is_help=True)
 app.add_typer(cluster, name="cluster")
@@ -21,9 +23,7 @@ DEFAULT = Path("cluster.yml")
 
 
 @contextmanager
-def _controller(file: Path) -> Iterator["Controller"]:
-    from weir.cluster.controller import Controller
-
+def _controller(file: Path) -> Iterator[Controller]:
     with closing(Controller(file)) as controller:
         yield controller
 
@@ -31,8 +31,6 @@ def _controller(file: Path) -> Iterator["Controller"]:
 @cluster.command()
 def key(path: Annotated[Path, typer.Argument(help="Must not exist.")] = Path("cluster.key")) -> None:
     """Make the secret that a cluster's members share."""
-    import secrets
-
     try:
         path.touch(0o600, exist_ok=False)
     except OSError as error:
@@ -43,10 +41,6 @@ def key(path: Annotated[Path, typer.Argument(help="Must not exist.")] = Path("cl
 @cluster.command()
 def run(file: File = DEFAULT) -> None:
     """Be the controller: admit members, recover from crashes, and scale. Traffic goes on when it ends."""
-    import logging
-
-    from weir.cluster import operations
-
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     with _controller(file) as controller:
         operations.run(controller)
@@ -55,10 +49,8 @@ def run(file: File = DEFAULT) -> None:
 @cluster.command()
 def status(file: File = DEFAULT, as_json: Annotated[bool, typer.Option("--json")] = False) -> None:
     """Show each member's state, flows, load and replica. It changes nothing."""
-    from weir.cluster import status
-
     with _controller(file) as controller:
-        status.show(controller, as_json)
+        show(controller, as_json)
 
 
 @cluster.command()
@@ -69,8 +61,6 @@ def migrate(
     file: File = DEFAULT,
 ) -> None:
     """Move flows from one runtime to another."""
-    from weir.cluster import operations
-
     with _controller(file) as controller:
         moved, milliseconds = operations.migrate(controller, source, target, flows)
     print(f"Moved {moved:,} flows in {milliseconds:.1f} ms.")
@@ -79,8 +69,6 @@ def migrate(
 @cluster.command()
 def drain(runtime: str, file: File = DEFAULT) -> None:
     """Move all flows off a runtime and give it no new ones, so that it can be stopped."""
-    from weir.cluster import operations
-
     with _controller(file) as controller:
         operations.drain(controller, runtime)
     print(f"{runtime} has no flows.")
@@ -89,8 +77,6 @@ def drain(runtime: str, file: File = DEFAULT) -> None:
 @cluster.command()
 def resume(runtime: str, file: File = DEFAULT) -> None:
     """Give a drained or parked runtime its share of flows again."""
-    from weir.cluster import operations
-
     with _controller(file) as controller:
         operations.resume(controller, runtime)
 
@@ -105,8 +91,6 @@ def upgrade(
     file: File = DEFAULT,
 ) -> None:
     """Update runtimes under traffic, one at a time: drain, restart, and bring flows back."""
-    from weir.cluster import operations
-
     with _controller(file) as controller:
         for runtime in [controller.spec.runtime(name) for name in runtimes]:
             operations.upgrade(controller, runtime, config)

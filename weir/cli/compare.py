@@ -4,16 +4,20 @@ import json as json_text
 import time
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
+lazy from pydantic import ValidationError
 
 from weir.cli import app
 from weir.cli._options import HtmlFile, JsonFile, JunitFile, MarkdownFile, Metrics, Threshold, ratio, write_outputs
 from weir.model.errors import BadInput
-
-if TYPE_CHECKING:
-    from weir.analysis.comparison import Comparison
+lazy from weir.analysis.comparison import Comparison, comparison, declared_comparison, output
+lazy from weir.analysis.comparison.builds import dataplane
+lazy from weir.analysis.run import Run
+lazy from weir.loop.launch import launch
+lazy from weir.loop.request import Request
+lazy from weir.model.compare import Compare
 
 _BUILD = "build"
 """The factor that `weir ab` adds."""
@@ -43,9 +47,6 @@ def compare(
     html: HtmlFile = None,
 ) -> None:
     """Compare two results. Exits with 1 on a regression, a lost case, or when nothing is decided."""
-    from weir.analysis.comparison import comparison, declared_comparison
-    from weir.analysis.run import Run
-
     if new is None and factor is None:
         result = declared_comparison(Run(base))
     else:
@@ -91,12 +92,6 @@ def ab(
     html: HtmlFile = None,
 ) -> None:
     """Interleave two builds or configurations, and repeat each case until it is decided. Exits as `compare` does."""
-    from pydantic import ValidationError
-
-    from weir.loop.launch import launch
-    from weir.loop.request import Request
-    from weir.model.compare import Compare
-
     wanted: dict[str, Any] = {"factor": factor or _BUILD, "metric": _split(metric) or [], "budget": budget}
     wanted |= {"threshold": ratio(threshold)} | ({"base": base, "new": new} if factor else {})
     try:
@@ -108,17 +103,12 @@ def ab(
     changes = [*(settings or []), *sides, f"compare={spec.model_dump_json(exclude_none=True)}"]
     code = launch(Request(scenario=scenario, out=out, settings=changes, inventory=inventory or []))
     if code in (0, 1) and (markdown or junit or json or html):
-        from weir.analysis.comparison import declared_comparison
-        from weir.analysis.run import Run
-
         _publish(declared_comparison(Run(out)), False, markdown, junit, json, html)
     raise typer.Exit(code)
 
 
 def _sides(base: str, new: str, repository: Path) -> list[str]:
     """The settings that make a factor of two configurations, or of two builds."""
-    from weir.analysis.comparison.builds import dataplane
-
     if (configurations := base.endswith(".click")) != new.endswith(".click"):
         raise BadInput("--base and --new must both be Click configurations, or both be builds")
     levels = {
@@ -133,9 +123,7 @@ def _split(names: list[str] | None) -> list[str] | None:
     return [part.strip() for name in names for part in name.split(",")] if names else None
 
 
-def _publish(result: "Comparison", table: bool, *paths: Path | None) -> None:
-    from weir.analysis.comparison import output
-
+def _publish(result: Comparison, table: bool, *paths: Path | None) -> None:
     formats = output.to_markdown, output.to_junit, output.to_json, output.to_html
     files = [(path, partial(write, result)) for path, write in zip(paths, formats, strict=True)]
     write_outputs(lambda: f"{result}\n" * table, *files)

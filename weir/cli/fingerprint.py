@@ -6,9 +6,14 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+lazy from pydantic import TypeAdapter, ValidationError
 
 from weir.cli import app
 from weir.model.errors import BadInput
+lazy from weir.fingerprint import likeness, model, report
+lazy from weir.fingerprint.program import Watch
+lazy from weir.fingerprint.report import details
+lazy from weir.model.base import Seconds
 
 known = typer.Typer(help="Show, draw, compare and match fingerprints.", no_args_is_help=True)
 app.add_typer(known, name="fingerprints")
@@ -34,8 +39,6 @@ def fingerprint(
     ] = None,
 ) -> None:
     """Measure what a program and its descendants use of compute, memory, network and storage."""
-    from weir.fingerprint.program import Watch
-
     if bool(command) == bool(pid):
         raise BadInput("give a command after --, or a running process with --pid")
     if control and not (pid and control.is_socket()):
@@ -49,8 +52,6 @@ def fingerprint(
     if not made:
         made, status = watch.command(command or [])
 
-    from weir.fingerprint.report import details
-
     out = out or _unused(re.sub(r"[^\w.-]", "_", made.name)[:80])
     made.save(out)
     print(f"{details(made.configuration())}\nFingerprint: {out}")
@@ -62,8 +63,6 @@ def fingerprint(
 @known.command()
 def show(source: Source, configuration: Which = None) -> None:
     """Print a fingerprint."""
-    from weir.fingerprint import model, report
-
     found = model.load(source)
     one = configuration or len(found.configurations) == 1
     print(report.details(found.configuration(configuration)) if one else report.overview(found))
@@ -78,8 +77,6 @@ def draw(
     ] = None,
 ) -> None:
     """Draw allocated capacity, mean use, its deviation, and the resource graph, which is also written as JSON."""
-    from weir.fingerprint import model, report
-
     for plot in report.pictures(model.load(source), out, configuration):
         plot.save(out)
         print(out / f"{plot.name}.pdf")
@@ -88,8 +85,6 @@ def draw(
 @known.command()
 def compare(base: Source, new: Source) -> None:
     """Compare configurations of the same name, or the only one of each side."""
-    from weir.fingerprint import model, report
-
     ours, theirs = model.load(base).configurations, model.load(new).configurations
     by_name = {each.name: each for each in theirs}
     pairs = [(each, by_name[each.name]) for each in ours if each.name in by_name]
@@ -108,8 +103,6 @@ def nearest(
     top: Annotated[int, typer.Option(min=1, help="How many to list.")] = 3,
 ) -> None:
     """Find the known workloads that are most like this one."""
-    from weir.fingerprint import likeness, model, report
-
     found = model.load(source)
     files = [file for path in among for file in (sorted(path.rglob(f"*{model.FILE}")) if path.is_dir() else [path])]
     itself = (source / model.FILE if source.is_dir() else source).resolve()
@@ -120,10 +113,6 @@ def nearest(
 
 
 def _seconds(option: str, text: str) -> float:
-    from pydantic import TypeAdapter, ValidationError
-
-    from weir.model.base import Seconds
-
     try:
         if (seconds := TypeAdapter[float](Seconds).validate_python(text)) >= 0.01:
             return min(seconds, 1e8)

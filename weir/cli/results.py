@@ -7,6 +7,11 @@ import typer
 
 from weir.cli import app
 from weir.cli._options import HtmlFile, JsonFile, MarkdownFile, Metrics, Threshold, ratio, write_outputs
+lazy from weir.analysis import trend_report
+lazy from weir.analysis.export import export as copy
+lazy from weir.analysis.figures.file import read_figures
+lazy from weir.analysis.report import conclude
+lazy from weir.analysis.trend import as_frame, history
 
 RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
 
@@ -19,9 +24,6 @@ def report(
     ] = None,
 ) -> None:
     """Redraw a run's figures and report, and print its table."""
-    from weir.analysis.figures.file import read_figures
-    from weir.analysis.report import conclude
-
     print(conclude(run, read_figures(figures) if figures else None).text)
 
 
@@ -35,9 +37,6 @@ def trend(
     html: HtmlFile = None,
 ) -> None:
     """Follow each case over many runs, and find where its level changed."""
-    from weir.analysis import trend_report
-    from weir.analysis.trend import as_frame, history
-
     found = history(runs, metric or [], ratio(threshold))
     table, finding = trend_report.table(found), trend_report.finding(found)
     write_outputs(
@@ -55,6 +54,4 @@ def export(
     coarse: Annotated[bool, typer.Option("--coarse", help="Keep latencies to 1%, for a much smaller copy.")] = False,
 ) -> None:
     """Copy a run for publishing: its data alone, without logs, paths, or names of hosts and users."""
-    from weir.analysis.export import export as copy
-
     print(f"{target}: {copy(run, target, coarse) / 1000:,.0f} kB")

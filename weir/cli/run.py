@@ -7,6 +7,13 @@ import typer
 
 from weir.cli import app
 from weir.model.errors import BadInput, WeirError
+lazy from weir.loop.launch import launch
+lazy from weir.loop.preview import preview
+lazy from weir.loop.request import Request
+lazy from weir.loop.status import clock
+lazy from weir.model.install import SCENARIOS
+lazy from weir.model.plan import shipped
+lazy from weir.model.schema import reference_text, schema_text
 
 
 @app.command()
@@ -27,8 +34,6 @@ def run(
 
     Exit status 1: an `expect` check failed. 2: bad input. 3: the testbed failed.
     """
-    from weir.loop.request import Request
-
     request = Request(
         scenario=scenario,
         out=out,
@@ -40,22 +45,14 @@ def run(
         resume=resume,
     )
     if dry_run:
-        from weir.loop.preview import preview
-
         preview(request)
     else:
-        from weir.loop.launch import launch
-
         raise typer.Exit(launch(request))
 
 
 @app.command("list")
 def list_scenarios() -> None:
     """Show the scenarios that come with Weir."""
-    from weir.loop.request import Request
-    from weir.loop.status import clock
-    from weir.model.plan import shipped
-
     rows = [("NAME", "TESTBED", "TIME", "")]
     for name, path in shipped().items():
         try:
@@ -67,15 +64,12 @@ def list_scenarios() -> None:
             rows.append((name, plan.cases[0].setup.testbed, clock(plan.seconds()), description))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
 
 
 @app.command()
 def init(folder: Annotated[Path, typer.Argument(help="Made if it is not there.")] = Path()) -> None:
     """Start an experiment: a commented scenario, its Click file, and a schema for your editor."""
-    from weir.model.install import SCENARIOS
-    from weir.model.schema import schema_text
-
     files = {folder / path.name: path.read_text(encoding="utf-8") for path in sorted((SCENARIOS / "starter").iterdir())}
     if taken := [str(path) for path in files if path.exists()]:
         raise BadInput(f"{' and '.join(taken)} would be overwritten; choose another folder")
@@ -92,6 +86,4 @@ def init(folder: Annotated[Path, typer.Argument(help="Made if it is not there.")
 @app.command()
 def schema(markdown: Annotated[bool, typer.Option("--markdown", help="As tables for people.")] = False) -> None:
     """Print every key of a scenario, as a JSON Schema."""
-    from weir.model.schema import reference_text, schema_text
-
     print(reference_text() if markdown else schema_text(), end="")

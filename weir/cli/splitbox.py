@@ -8,6 +8,9 @@ import typer
 
 from weir.cli import app
 from weir.model.errors import BadInput
+lazy from weir.splitbox.bundles import Settings, make_bundles, write_bundles
+lazy from weir.splitbox.sources import read_policy
+lazy from weir.splitbox.tree import flatten
 
 splitbox = typer.Typer(help="An outsourced firewall and NAT whose rules stay private.", no_args_is_help=True)
 app.add_typer(splitbox, name="splitbox")
@@ -43,10 +46,6 @@ def setup(
     force: Annotated[bool, typer.Option("--force", help="Replace bundles that exist.")] = False,
 ) -> None:
     """Make a bundle for the entry, the client and each processor, with new secrets. Give each party only its own."""
-    from weir.splitbox.bundles import Settings, make_bundles, write_bundles
-    from weir.splitbox.sources import read_policy
-    from weir.splitbox.tree import flatten
-
     paper = scheme is Scheme.PAPER
     for name, number in {"--window": window or 1, "--packets-per-key": packets_per_key}.items():
         if number.bit_count() != 1:

@@ -7,6 +7,7 @@ import typer
 
 from weir.cli import app
 from weir.model.errors import BadInput
+lazy from weir.lab import netns
 
 testbed = typer.Typer(help="Make or end a testbed of namespace hosts. Needs root.", no_args_is_help=True)
 app.add_typer(testbed, name="testbed")
@@ -24,8 +25,6 @@ def up(
     ] = None,
 ) -> None:
     """Make a generator's host and a device's host, each with an sshd, and print the path of their inventory."""
-    from weir.lab import netns
-
     tools = {}
     for setting in tool or []:
         tool_name, equals, path = setting.partition("=")
@@ -38,7 +37,5 @@ def up(
 @testbed.command()
 def down(name: TestbedName = "weir") -> None:
     """End the hosts and everything that runs on them, and remove their inventory."""
-    from weir.lab import netns
-
     if not netns.down(name):
         typer.echo(f"No testbed named {name} is up.", err=True)

@@ -24,6 +24,7 @@ from weir.model.plan import Case, Plan
 from weir.model.role import GENERATOR
 from weir.model.run import WARNING, Outcome
 from weir.testbed import Testbed
+lazy from weir.analysis.comparison.sequential import StoppingRule
 
 MAX_FAILURES = 2
 """In a row, after which a case is given up."""
@@ -56,8 +57,6 @@ class Blocks:
         for repeat in range(sweep.repeats):
             self._block(ready, repeat, f"repeat {repeat + 1} of {sweep.repeats}")
         if sweep.compare and sweep.compare.budget and not self.plan.quick:
-            from weir.analysis.comparison.sequential import StoppingRule  # slow to import, and seldom needed
-
             rule = StoppingRule(sweep.compare)
             while undecided := rule.next_block(self.journal.folder):
                 repeat += 1

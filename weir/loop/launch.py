@@ -74,7 +74,7 @@ def play(request: Request, show: Callable[[Status], None], with_inventory: bool 
         return status
 
 
-def _follow(playbook: "subprocess.Popen[bytes]", told: Path, show: Callable[[Status], None]) -> bool:
+def _follow(playbook: subprocess.Popen[bytes], told: Path, show: Callable[[Status], None]) -> bool:
     """Returns whether the user interrupted. The trial loop is then told, and given time to end its processes."""
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -12,9 +12,14 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+lazy from pydantic import ValidationError
+lazy from pydantic_core import to_json
+
 from weir.agent import Connection
 from weir.agent.channel import agent_command
 from weir.model.errors import BadInput
+lazy from weir.loop.request import Request
+lazy from weir.model import plan, settings
 
 _ASKPASS = Path(__file__).parent.parent / "agent" / "askpass"
 _OWN = ("scenario", "out", "testbed", "quick", "resume", "set")
@@ -59,12 +64,6 @@ def _ssh(option: Callable[[str], Any]) -> tuple[list[str], dict[str, str]]:
 
 def request_from(extra: Mapping[str, Any], inventories: list[str], warn: Callable[[str], None]) -> Any:
     """`weir run` sends a whole request. Otherwise each `-e` variable that the scenario knows is a setting."""
-    from pydantic import ValidationError
-    from pydantic_core import to_json
-
-    from weir.loop.request import Request
-    from weir.model import plan, settings
-
     if "weir_request" in extra:
         return Request.model_validate_json(Path(extra["weir_request"]).read_bytes())
     if not extra.get("scenario"):

@@ -22,7 +22,7 @@ def read(name: str, reading: Reading, device: Device) -> float | None:
         text = device.process.output() if device.process else ""
     try:
         return number_in(text, reading) * reading.scale
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         if reading.log or not text.strip():
             return None
         raise TestbedError(f"metrics.{name}: {device.site.name} gave no such number in {text.strip()!r:.200}") from None

@@ -21,6 +21,8 @@ from weir.model.plan import Plan
 from weir.model.run import Manifest
 from weir.model.run_folder import MANIFEST, TRIALS, RunFolder
 from weir.testbed import ONE_HOST, Testbed
+lazy from weir.analysis.report import conclude
+lazy from weir.lab.wiring import check_wiring
 
 QUICK_LIMIT_S = 100.0
 """Leaves the rest of two minutes for the report."""
@@ -99,8 +101,6 @@ class _Run:
         if all(job.skipped for job in jobs) and not plan.quick:
             raise TestbedError(f"no case can run: {'; '.join(dict.fromkeys(job.skipped or '' for job in jobs))}")
         if lab and lab.links and testbed.chosen not in ONE_HOST:
-            from weir.lab.wiring import check_wiring
-
             self.progress.step("checking the links")
             check_wiring(lab, {name: testbed.cabled_site(name) for name in hosts if lab.cables(name)})
         journal = self._open(manifest.describe(plan, jobs, testbed, preflight.versions, request.command()), jobs)
@@ -125,8 +125,6 @@ class _Run:
             status.error += f"\nFinished trials are kept. To go on: {again}"
         folder.finish(ending, error)
         if ending != "interrupted":
-            from weir.analysis.report import conclude  # slow to import
-
             self.progress.step("drawing the report")
             conclusion = conclude(folder.path)
             status.text = f"{self._resumption()}{conclusion.text}"

@@ -1,19 +1,14 @@
 """What happens during one trial: its events, and samples of the roles' metrics."""
 
-from __future__ import annotations
-
 import signal
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TYPE_CHECKING
 
 from weir.loop import readings
 from weir.model.errors import TestbedError
 from weir.model.measure import Event, Observe, Sampled
 from weir.model.run import Timeline
-
-if TYPE_CHECKING:
-    from weir.loop.rig import Rig
+lazy from weir.loop.rig import Rig
 
 
 class Script:

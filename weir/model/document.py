@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar, get_args
+from typing import Any, ClassVar, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -15,8 +15,6 @@ MAX_BYTES = 4 << 20
 MAX_VALUES = 200_000
 MAX_DEPTH = 50
 MAX_FINDINGS = 10
-
-M = TypeVar("M", bound=BaseModel)
 
 
 class Table(dict[Any, Any]):
@@ -31,7 +29,7 @@ class Table(dict[Any, Any]):
         self[key] = value
         self.places[key] = place
 
-    def only(self, keys: Any) -> "Table":
+    def only(self, keys: Any) -> Table:
         part = Table(self.place)
         for key in self:
             if key in keys:
@@ -160,7 +158,7 @@ def refuse(data: Table, path: Sequence[Any], cause: str) -> BadInput:
     return BadInput(f"{place}: {written}: {cause}" if written else f"{place}: {cause}")
 
 
-def validate(model: type[M], data: Table, context: Mapping[str, Any]) -> M:
+def validate[M: BaseModel](model: type[M], data: Table, context: Mapping[str, Any]) -> M:
     try:
         return model.model_validate(data, context=dict(context))
     except ValidationError as error:

@@ -27,6 +27,6 @@ Rewrites = Mapping[str, IPv4Network | IPv6Network | int]
 class Rule:
     terms: list[Term]
     """The rule matches if all conditions of any term hold."""
-    then: "int | list[Rule] | None"
+    then: int | list[Rule] | None
     """An output, more rules, or None to drop."""
     rewrites: Rewrites = field(default_factory=dict)
