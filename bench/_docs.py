@@ -14,7 +14,8 @@ def machine() -> str:
     cpu = re.findall(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     system = platform.freedesktop_os_release()["PRETTY_NAME"]
     dpdk = subprocess.check_output(["pkg-config", "--modversion", "libdpdk"], text=True).strip()
-    return f"{len(os.sched_getaffinity(0))} CPUs ({cpu[0]}), {system}, DPDK {dpdk}"
+    gcc = subprocess.check_output(["cc", "-dumpfullversion"], text=True).strip()
+    return f"{len(os.sched_getaffinity(0))} CPUs ({cpu[0]}), {system}, DPDK {dpdk}, GCC {gcc}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1) -> str:

@@ -22,6 +22,7 @@ static void take(struct element *element, unsigned port, struct rte_mbuf **mbufs
     struct ids_rate *self = element->state;
     for (unsigned i = 0; port == 0 && i < count; i++) {
         struct packet p = packet_open(mbufs[i]);
+        g_assert(p.network);
         struct flow_key key;
         struct datagram datagram;
         datagram_open(&datagram, p.network, &key, flow_key_parse(p.network, packet_left(&p, p.network), &key), false);

@@ -67,7 +67,7 @@ static void replace(struct packet *p, struct payload payload, const void *bytes,
     memcpy(payload.bytes, bytes, length);
     p->length = payload.bytes + length - p->data;
     uint16_t old_length = payload.ip->length, old_flags = payload.ip->fragment;
-    payload.ip->length = be16(payload.bytes + length - p->network);
+    payload.ip->length = be16(payload.bytes + length - (uint8_t *)payload.ip);
     payload.ip->fragment ^= be16(IP_REPLACED);
     payload.ip->checksum = checksum_replace(payload.ip->checksum, old_length | (uint32_t)old_flags << 16,
                                             payload.ip->length | (uint32_t)payload.ip->fragment << 16);

@@ -67,7 +67,7 @@ static bool log_states(struct actor_runtime *self, const struct flow *flow)
     uint8_t *place = mempcpy(start, &copy, sizeof copy);
     for (unsigned rest = others; rest; rest &= rest - 1) {
         const struct flow_function *function = functions[__builtin_ctz(rest)];
-        header = (__typeof__(header)){function->tag, function->class->version, function->class->size};
+        header = (typeof(header)){function->tag, function->class->version, function->class->size};
         place = mempcpy(place, &header, sizeof header);
         actor_copy_bytes(place, flow_state(function, flow), function->class->size);
         place += function->class->size;

@@ -34,7 +34,7 @@ bool seal_read_secret(struct seal *seal, const char *path, GError **error)
 
 bool seal_admit(struct seal *seal, struct actor_name name, GError **error)
 {
-    __typeof__(seal->members[0]) *member = &seal->members[name.slot];
+    typeof(seal->members[0]) *member = &seal->members[name.slot];
     if (member->incarnation == name.incarnation)
         return true;
     g_clear_pointer(&member->gcm, gcm_free);

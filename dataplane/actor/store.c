@@ -1,7 +1,7 @@
 #include "actor/store.h"
 
 enum { PAGE_SLOTS = 256, SLOT_ALIGNMENT = 16, AHEAD = 32, NUMBER_BITS = 28, NUMBER = (1 << NUMBER_BITS) - 1 };
-_Static_assert((int)FLOW_MOST_CAPACITY <= (int)NUMBER, "a record's number must fit in an entry of the index");
+static_assert((unsigned)FLOW_MOST_CAPACITY <= (unsigned)NUMBER, "a record's number must fit in an entry of the index");
 
 struct __attribute__((packed)) slot {
     uint32_t size;

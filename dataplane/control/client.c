@@ -145,7 +145,7 @@ static void watch(struct client *client)
 void client_new(struct server *server, GSocket *socket)
 {
     struct client *client = g_new(struct client, 1);
-    *client = (struct client){server, socket,
+    *client = (struct client){server, socket, .awaited = G_IO_IN,
                               .conversation = {g_string_new(NULL), g_string_new(NULL), .data = g_string_new(NULL)}};
     g_socket_set_blocking(socket, false);
     server->clients = g_list_prepend(server->clients, client);

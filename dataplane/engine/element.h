@@ -149,7 +149,7 @@ void register_class(const struct element_class *class);
 
 /* The same, for a second class with the same state. `id` is any unused identifier. */
 #ifdef WEIR_FUSED
-#define ELEMENT_NAMED(...) _Static_assert(1, "")
+#define ELEMENT_NAMED(...) static_assert(1, "")
 #else
 #define ELEMENT_NAMED(id, state, ...)                                                             \
     static const struct element_class id##_class = {                                              \
@@ -158,5 +158,5 @@ void register_class(const struct element_class *class);
     {                                                                                             \
         register_class(&id##_class);                                                              \
     }                                                                                             \
-    _Static_assert(1, "")
+    static_assert(1, "")
 #endif

@@ -2,9 +2,9 @@
  * of batches under --no-batch, the counting of cycles, and tracing. Other elements are entered directly. */
 #include "engine/internal.h"
 
-static _Thread_local const char *stack_top;
+static thread_local const char *stack_top;
 /* Spent in the elements that the one being measured has called. */
-static _Thread_local uint64_t nested_cycles;
+static thread_local uint64_t nested_cycles;
 
 void guard_enter_thread(void)
 {

@@ -79,4 +79,4 @@ void register_global_handlers(const struct handler *handlers);
     {                                                                        \
         register_global_handlers(prefix##_globals);                          \
     }                                                                        \
-    _Static_assert(1, "")
+    static_assert(1, "")

@@ -73,7 +73,7 @@ bool timers_fire(struct worker *worker);
 void serial_lock(void);
 void serial_unlock(void);
 /* How many times this thread holds it. */
-extern _Thread_local unsigned serial_depth;
+extern thread_local unsigned serial_depth;
 /* A parked thread is not in element code, so a handler need not wait for it. */
 void world_park(void);
 void world_unpark(void);

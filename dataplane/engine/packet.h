@@ -284,4 +284,4 @@ INLINE void packet_set_dst_ip6(struct packet *p, const void *address)
     memcpy(packet_notes(p)->bytes, address, 16);
 }
 
-_Static_assert(G_BYTE_ORDER == G_LITTLE_ENDIAN, "annotation bytes are packed into words from the low end");
+static_assert(G_BYTE_ORDER == G_LITTLE_ENDIAN, "annotation bytes are packed into words from the low end");

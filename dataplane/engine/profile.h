@@ -1,8 +1,6 @@
 /* What an element does to a packet, for deciding which elements may run side by side. */
 #pragma once
 
-#include <stdbool.h>
-
 enum field {
     FIELD_ETHER = 1 << 0,
     FIELD_SRC_IP = 1 << 1,

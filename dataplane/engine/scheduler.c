@@ -19,14 +19,14 @@ enum { ROUNDS_MAX = 16, DRAIN_ROUNDS_MAX = 4096, CONTROL_SHARE = 10 };
 
 struct options options = {.threads = 1, .batch = true, .prefetch = true};
 struct worker workers[THREADS_MAX];
-_Thread_local struct worker *this_worker = &workers[0];
+thread_local struct worker *this_worker = &workers[0];
 
 static struct router *running;
 static atomic_bool ending, signalled;
 static bool draining;
 /* A bit for each worker. One whose thread has ended is vacant, until another thread takes it. */
 static _Atomic uint64_t vacant_workers;
-static _Thread_local uint64_t workers_here;
+static thread_local uint64_t workers_here;
 static struct replacement {
     struct router *next;
     void (*done)(const GError *error, void *data);

@@ -8,8 +8,8 @@
 enum { BYTES_SHOWN = 36 };
 
 static atomic_uint begun;
-static _Thread_local GString *text;
-static _Thread_local unsigned depth;
+static thread_local GString *text;
+static thread_local unsigned depth;
 
 bool trace_wanted(void)
 {

@@ -18,7 +18,7 @@ struct worker {
 } __attribute__((aligned(CACHE_LINE)));
 
 extern struct worker workers[THREADS_MAX];
-extern _Thread_local struct worker *this_worker __attribute__((tls_model("initial-exec")));
+extern thread_local struct worker *this_worker __attribute__((tls_model("initial-exec")));
 
 /* Nanoseconds since 1970, never going backwards. Under --simtime, the simulated time. */
 uint64_t time_now(void);

@@ -13,12 +13,12 @@ enum { NOBODY = 0, SPINS_BEFORE_YIELD = 256 };
 
 static atomic_uint owner; /* the thread's index plus one */
 static unsigned stop_depth;
-_Thread_local unsigned serial_depth;
+thread_local unsigned serial_depth;
 static struct {
     atomic_bool running __attribute__((aligned(CACHE_LINE)));
 } threads[THREADS_MAX];
 /* Unlike this_worker, this does not change while a handler runs. */
-static _Thread_local unsigned self;
+static thread_local unsigned self;
 atomic_bool world_stop_wanted;
 
 void world_enter_thread(unsigned thread)

@@ -1,7 +1,6 @@
 /* What a filter rule can look at. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum filter_layer { FILTER_FACT, FILTER_LINK, FILTER_IP, FILTER_TRANSPORT };

@@ -37,7 +37,7 @@ void filter_free(struct filter *filter)
 
 static void judge_some(const struct filter *filter, struct rte_mbuf **mbufs, unsigned count, int *restrict verdicts)
 {
-    _Alignas(CACHE_LINE) uint16_t keys[MOST_KEYS * MOST_LANES];
+    alignas(CACHE_LINE) uint16_t keys[MOST_KEYS * MOST_LANES];
     uint8_t outcomes[MOST_KEYS];
     uint32_t rules[MOST_KEYS];
     bool all_made = filter_make_keys(filter->matcher, mbufs, count, keys, outcomes);

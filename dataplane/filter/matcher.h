@@ -30,7 +30,7 @@ static inline unsigned fact_bit(enum filter_fact fact)
 
 /* Eight lanes of each of a group's terms. A lane passes if (key & mask) - low <= span. */
 struct term_block {
-    _Alignas(64) uint16_t mask[GROUP_TERMS][BLOCK_LANES];
+    alignas(64) uint16_t mask[GROUP_TERMS][BLOCK_LANES];
     uint16_t low[GROUP_TERMS][BLOCK_LANES];
     uint16_t span[GROUP_TERMS][BLOCK_LANES];
 };

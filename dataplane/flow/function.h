@@ -121,7 +121,7 @@ INLINE bool flow_enter_plain(struct flow_visit *visit, struct flow_function *fun
     }
     visit->state = (uint8_t *)flow + stage->offset;
     if (!visit->state || !p->network)
-        __builtin_unreachable();
+        unreachable();
     visit->flow = flow;
     visit->function = function;
     visit->ref = ref;

@@ -2,16 +2,15 @@
 #pragma once
 
 #include <netinet/in.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
 /* An IPv4 address is followed by zeros. */
 union flow_address {
+    uint64_t halves[2]; /* first, since {0} clears only a union's first member */
     uint32_t ip;
     uint8_t bytes[16];
-    uint64_t halves[2];
 };
 
 enum flow_echo { FLOW_ECHO_REQUEST = 1, FLOW_ECHO_REPLY = 2 };
@@ -101,7 +100,7 @@ struct flow_words {
     uint64_t addresses, rest;
 };
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "struct flow_words assumes a little-endian CPU");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "struct flow_words assumes a little-endian CPU");
 
 static inline void flow_key_set_words(struct flow_key *key, struct flow_words words)
 {
@@ -153,7 +152,7 @@ static inline struct flow_words flow_words_reverse(struct flow_words words)
 {
     uint32_t ports = words.rest;
     return (struct flow_words){words.addresses << 32 | words.addresses >> 32,
-                               (words.rest & ~0xffffffffULL) | (uint32_t)(ports << 16 | ports >> 16)};
+                               (words.rest & ~0xffffffffULL) | ports << 16 | ports >> 16};
 }
 
 /* Both halves of the product, so that every input bit reaches every output bit. */

@@ -2,6 +2,8 @@
  * find the same record, and the functions before and after the change need no lookup of their own. */
 #pragma once
 
+#include <stdckdint.h>
+
 #include "flow/function.h"
 #include "net/checksum.h"
 
@@ -54,7 +56,7 @@ void flow_translate_other(const struct flow_visit *visit, uint8_t *ip, flow_ref 
 INLINE uint16_t flow_adjust_checksum(uint16_t checksum, uint16_t delta)
 {
     uint16_t difference;
-    bool borrow = __builtin_sub_overflow(checksum, delta, &difference);
+    bool borrow = ckd_sub(&difference, checksum, delta);
     return difference - borrow;
 }
 

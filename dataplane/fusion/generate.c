@@ -20,7 +20,7 @@ static void emit_includes(GString *out, const GPtrArray *passes)
             char *source = kernel_source(class);
             if (g_hash_table_add(included, source))
                 emit("#include \"%s\"\n", source);
-            emit("_Static_assert(sizeof(struct %s) == %zu, \"the source is not the program's\");\n", class->prefix,
+            emit("static_assert(sizeof(struct %s) == %zu, \"the source is not the program's\");\n", class->prefix,
                  class->size);
         }
     }

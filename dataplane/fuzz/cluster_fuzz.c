@@ -34,7 +34,7 @@ static struct actor_role roles[2];
 static const struct actor_role *real_roles[2];
 static struct flow_class classes[FLOW_MOST_FUNCTIONS];
 static const struct flow_class *real_classes[FLOW_MOST_FUNCTIONS];
-static __typeof__(((struct actor_host *)NULL)->send) real_send;
+static typeof(((struct actor_host *)NULL)->send) real_send;
 static struct member *members[MEMBERS];
 static struct flow_table *first_table; /* runtime 0's, whose exports are damaged */
 

@@ -84,5 +84,5 @@ struct inflater *inflater_import(struct unpacker *in, enum http_coding coding, u
     inflater_feed(inflater, input);
     for (uint8_t discarded[4096]; inflater_read(inflater, discarded, sizeof discarded);)
         continue;
-    return inflater;
+    return inflater; /* NOLINT(clang-analyzer-core.StackAddressEscape): each read sets zlib's output anew */
 }

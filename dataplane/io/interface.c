@@ -111,7 +111,7 @@ static struct rte_mbuf *receive_from_socket(struct interface *interface)
     union {
         struct cmsghdr header;
         char room[CMSG_SPACE(sizeof(struct tpacket_auxdata))];
-    } control = {0};
+    } control = {};
     struct msghdr message = {
         .msg_iov = parts, .msg_iovlen = 2, .msg_control = &control, .msg_controllen = sizeof control};
     ssize_t length = recvmsg(interface->socket, &message, 0) - (ssize_t)sizeof offload;

@@ -1,5 +1,6 @@
 /* Truth values, numbers and quantities with units. */
 #include <math.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,8 +37,8 @@ static enum scan scan_integer(const char *text, bool *negative, uint64_t *magnit
         unsigned digit = g_ascii_xdigit_value(*text++);
         if (digit >= base)
             return MALFORMED;
-        overflow |= __builtin_mul_overflow(*magnitude, base, magnitude);
-        overflow |= __builtin_add_overflow(*magnitude, digit, magnitude);
+        overflow |= ckd_mul(magnitude, *magnitude, base);
+        overflow |= ckd_add(magnitude, *magnitude, digit);
         text += text[0] == '_' && text[1];
     } while (*text);
     return overflow ? TOO_LARGE : SCANNED;

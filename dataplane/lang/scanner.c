@@ -174,7 +174,8 @@ const char *scan_config(struct scanner *scanner, GStringChunk *strings, GError *
 static bool read_stream(FILE *file, const char *path, size_t budget, GString *text, GError **error)
 {
     char block[1 << 16];
-    for (size_t length; (length = fread(block, 1, sizeof block, file));) {
+    while (!feof(file) && !ferror(file)) {
+        size_t length = fread(block, 1, sizeof block, file);
         if (memchr(block, '\0', length))
             return fail(error, "%s holds zero bytes: it is not text, or was saved as UTF-16 instead of UTF-8", path);
         if (text->len + length > budget)

@@ -54,7 +54,7 @@ INLINE uint16_t checksum_of(const void *data, size_t length)
 /* The checksum after a field of 16 or 32 bits has changed (RFC 1624, equation 3). */
 INLINE uint16_t checksum_replace(uint16_t checksum, uint32_t old, uint32_t new)
 {
-    return checksum_finish((uint64_t)(uint16_t)~checksum + (uint32_t)~old + new);
+    return checksum_finish((uint64_t)(uint16_t)~checksum + ~old + new);
 }
 
 /* For UDP, where zero means that there is none (RFC 768). */

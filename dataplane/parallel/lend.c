@@ -9,7 +9,7 @@
 enum { LENT = 2, DROPPED = 1 };
 enum { TAILROOM = 256 };
 
-_Static_assert(offsetof(struct view, annotations) == sizeof(struct rte_mbuf), "annotations follow their mbuf");
+static_assert(offsetof(struct view, annotations) == sizeof(struct rte_mbuf), "annotations follow their mbuf");
 
 INLINE unsigned view_index(const struct branch *branch, uint64_t id)
 {

@@ -51,7 +51,7 @@ static void answer(struct router *router, struct mailbox *mailbox)
     mailbox->request = NOTHING;
 }
 
-static G_NORETURN void quit(const struct branch *branch)
+[[noreturn]] static void quit(const struct branch *branch)
 {
     for (unsigned i = 0; i < branch->members->len; i++) {
         struct element *member = branch->members->pdata[i];
@@ -92,7 +92,7 @@ static bool fire_timers(const GPtrArray *timers)
     return fired;
 }
 
-static G_NORETURN void serve(struct branch *branch, struct mailbox *mailbox, const GPtrArray *tasks)
+[[noreturn]] static void serve(struct branch *branch, struct mailbox *mailbox, const GPtrArray *tasks)
 {
     const GPtrArray *all = branch->element->router->timers;
     GPtrArray *timers = g_ptr_array_new();

@@ -20,7 +20,7 @@ struct watch {
     bool holds, stopped;
 };
 
-static _Thread_local struct trap {
+static thread_local struct trap {
     uint8_t *start, *end; /* of the protected pages */
     uint8_t *stepping;    /* the first fault of the instruction that is being let through */
     struct anatomy anatomy;

@@ -41,8 +41,8 @@ struct visit {
     sigjmp_buf way_out;
 };
 
-static _Thread_local struct visit *volatile current;
-static _Thread_local pid_t thread_id;
+static thread_local struct visit *volatile current;
+static thread_local pid_t thread_id;
 
 static const void *object_of(void *address)
 {

@@ -103,6 +103,10 @@ static void *serve(void *listener)
 {
     for (int socket; (socket = accept4(GPOINTER_TO_INT(listener), NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
         FILE *client = fdopen(socket, "r");
+        if (!client) {
+            close(socket);
+            continue;
+        }
         dprintf(socket, "Click::ControlSocket/1.3\r\n");
         while (serve_command(client, socket))
             continue;

@@ -103,7 +103,7 @@ void replay_port_started(uint16_t id)
     if (MAX(device.nb_rx_queues, device.nb_tx_queues) > MAX_QUEUES)
         rte_exit(1, "Weir's replay library serves at most %d queues of a port\n", MAX_QUEUES);
 
-    g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&setup_lock);
+    [[maybe_unused]] g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&setup_lock);
     struct port *port = &ports[id];
     port->rx_count = device.nb_rx_queues;
     port->tx_count = device.nb_tx_queues;
@@ -183,7 +183,7 @@ static void apply_shares(const struct replay_settings *settings)
 
 struct tester *replay_connect(const struct traffic_spec *spec, struct replay_settings settings, GError **error)
 {
-    g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&setup_lock);
+    [[maybe_unused]] g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&setup_lock);
     unsigned queues = ports[0].rx_count;
     if (!check_ports(spec, settings, error) || !(tester = tester_new(spec, queues, count_sinks(), read_clock, error)))
         return NULL;
@@ -212,13 +212,13 @@ struct tester *replay_connect(const struct traffic_spec *spec, struct replay_set
 
 bool replay_check(GError **error)
 {
-    g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&setup_lock);
+    [[maybe_unused]] g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&setup_lock);
     return count_sinks() == tester->sink_count || fail(error, "the program changed its queues after it was ready");
 }
 
 json_t *replay_describe(void)
 {
-    g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&setup_lock);
+    [[maybe_unused]] g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&setup_lock);
     json_t *list = json_array();
     for (unsigned id = 0; id < RTE_MAX_ETHPORTS; id++) {
         const struct port *port = &ports[id];

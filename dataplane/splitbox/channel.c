@@ -15,7 +15,7 @@
 /* No message has this kind, so no proof that was sent is a key. */
 enum { KIND_OF_KEYS = 0xff };
 
-_Static_assert(sizeof(struct envelope) == GCM_NONCE, "the envelope is the nonce");
+static_assert(sizeof(struct envelope) == GCM_NONCE, "the envelope is the nonce");
 
 union digest {
     uint8_t bytes[64];

@@ -15,7 +15,7 @@ struct session {
     uint8_t token_key[AES_BLOCK];
     struct greeting welcome;
     struct gcm *out, *in; /* NULL in the paper's scheme, whose links are in the clear */
-    _Alignas(CACHE_LINE) uint64_t sent;
+    alignas(CACHE_LINE) uint64_t sent;
     rte_spinlock_t window_lock;
     struct replay_window window;
 };

@@ -30,7 +30,7 @@ uint32_t paper_walk(const struct bundle *bundle, enum sha1_interface interface, 
     size_t width = bundle->width, blocks = width / AES_BLOCK;
     const uint8_t *hashes =
         (uint8_t *)bundle->hashes.data + sequence % bundle->blind_count * bundle->entry_count * SHA1_BYTES;
-    _Alignas(CACHE_LINE) uint8_t message[HEADER_MAX];
+    alignas(CACHE_LINE) uint8_t message[HEADER_MAX];
     bool padded = interface == SHA1_BLOCK && width < SHA_CBLOCK;
     if (padded) {
         /* RFC 3174, section 4 */

@@ -7,7 +7,7 @@
 
 /* Those that one thread has not sent yet. */
 struct replies {
-    _Alignas(CACHE_LINE) uint64_t epoch;
+    alignas(CACHE_LINE) uint64_t epoch;
     size_t length;
     uint8_t *bytes;
 };

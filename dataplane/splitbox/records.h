@@ -10,7 +10,7 @@
 
 /* No token arrives twice, so counting them tells when all are there. */
 struct record {
-    _Alignas(CACHE_LINE) uint64_t epoch, number;
+    alignas(CACHE_LINE) uint64_t epoch, number;
     uint32_t filled;
     uint32_t uses;       /* a table's packets that have been judged */
     rte_spinlock_t lock; /* a table's guards the records of its packets too */
@@ -23,7 +23,7 @@ struct records {
     unsigned tokens; /* in a record */
     uint64_t *rooms;
 
-    _Alignas(CACHE_LINE) rte_spinlock_t lock;
+    alignas(CACHE_LINE) rte_spinlock_t lock;
     bool shared; /* by several threads */
     uint64_t **spare;
     size_t spare_count;

@@ -16,7 +16,7 @@ enum { CHUNK = 128, TOKENS_AT_ONCE = 8192, SCHEDULE_BYTES = 11 * AES_BLOCK };
 #endif
 
 struct tokenizer {
-    _Alignas(CACHE_LINE) uint64_t blocks[2 * CHUNK];
+    alignas(CACHE_LINE) uint64_t blocks[2 * CHUNK];
     uint8_t keys[BATCH_USUAL][AES_BLOCK], schedules[BATCH_USUAL][SCHEDULE_BYTES];
     uint8_t session_schedule[SCHEDULE_BYTES];
     IMB_MGR *manager;

@@ -142,7 +142,7 @@ static void carry_frames(struct world *world)
 
 static struct flow_key key_of_client(unsigned client)
 {
-    return (struct flow_key){{FIRST_CLIENT + client}, {SERVER}, 7, 80, IPPROTO_UDP, 4};
+    return (struct flow_key){{{FIRST_CLIENT + client}}, {{SERVER}}, 7, 80, IPPROTO_UDP, 4};
 }
 
 static struct actor_packet describe(const struct wire_packet *wire, flow_ref flow)
@@ -160,7 +160,7 @@ static void set_tuple(struct wire_packet *wire, const struct flow_key *key)
 
 static struct flow_key reply_key(unsigned port)
 {
-    return (struct flow_key){{SERVER}, {NAT_ADDRESS}, 80, port, IPPROTO_UDP, 4};
+    return (struct flow_key){{{SERVER}}, {{NAT_ADDRESS}}, 80, port, IPPROTO_UDP, 4};
 }
 
 /* Whether the two have each other in their views. Otherwise nothing that the runtime does can leave. */

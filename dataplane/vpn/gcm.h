@@ -1,7 +1,6 @@
 /* AES-GCM with 12-byte nonces and 16-byte tags, in place. Several threads may share a key. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

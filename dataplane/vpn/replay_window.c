@@ -13,5 +13,5 @@ void window_start(struct replay_window *window, uint32_t width, uint64_t top)
 uint64_t window_extend(const struct replay_window *window, uint32_t low)
 {
     uint64_t bottom = window->top < window->width ? 0 : window->top - window->width + 1;
-    return bottom + (uint32_t)(low - (uint32_t)bottom);
+    return bottom + (low - (uint32_t)bottom);
 }

@@ -2,7 +2,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum { WIDEST_WINDOW = 4096, WINDOW_WORDS = 2 * WIDEST_WINDOW / 64 };

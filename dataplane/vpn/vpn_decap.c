@@ -114,6 +114,8 @@ INLINE int vpn_decap_outer(struct vpn_decap *self, const struct packet *p, struc
     bool fragmented = false, has_ah = tunnel_has_ah(&self->tunnel);
     if (likely(length && *outer == IP_PLAIN && !(ip->fragment & ~be16(IP_DONT_FRAGMENT)))) {
         job->rest = (struct vpn_decap_rest){outer + sizeof *ip, length - sizeof *ip, ip->protocol};
+    } else if (!outer) {
+        return REJECT(VPN_DECAP_FOREIGN);
     } else {
         struct flow_key key;
         struct flow_layout layout = flow_key_parse(outer, MAX(packet_left(p, outer), 0), &key);

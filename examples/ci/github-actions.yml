@@ -6,7 +6,7 @@ permissions:
 
 jobs:
   gate:
-    runs-on: ubuntu-24.04
+    runs-on: self-hosted # Debian, with Python 3.15 and GCC 16
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4

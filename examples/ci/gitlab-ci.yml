@@ -1,6 +1,6 @@
 # Add to .gitlab-ci.yml in a fork of Weir.
 performance:
-  image: debian:12
+  image: $WEIR_IMAGE # Debian, with Python 3.15 and GCC 16
   timeout: 30m
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"

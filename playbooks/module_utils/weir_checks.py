@@ -15,6 +15,7 @@ from .weir_settings import Governor, Interrupts, Packages, Vfio
 CPU = "sys/devices/system/cpu"
 LEAST_HUGEPAGES_MB = 1024
 LEAST_DISK_MB = 500
+LEAST_GCC = 16
 
 
 class Finding(NamedTuple):
@@ -50,6 +51,14 @@ def software(host: Subject) -> Iterator[Finding]:
         yield Finding("missing", "the ports need root", "set ansible_become: true in the inventory")
     if (free := shutil.disk_usage("/tmp").free >> 20) < LEAST_DISK_MB:
         yield Finding("missing", f"/tmp has only {free} MB free", "du -xsh /tmp/* | sort -h")
+
+
+def compiler(host: Subject) -> Iterator[Finding]:
+    major = host.machine.run("cc", "-dumpversion", check=False).partition(".")[0].strip()
+    if not major.isdigit() or int(major) < LEAST_GCC:
+        found = f"version {major}" if major else "absent"
+        mend = f"install GCC {LEAST_GCC} or later, and link it as /usr/local/bin/cc"
+        yield Finding("missing", f"`cc` is {found}, so weir-dp can be neither built nor fused", mend)
 
 
 def tools(host: Subject) -> Iterator[Finding]:
@@ -135,7 +144,7 @@ def isolation(host: Subject) -> Iterator[Finding]:
         yield Finding("noisy", "the scheduler can put other work on weir_cpus", mend)
 
 
-CHECKS: list[Callable[[Subject], Iterator[Finding]]] = [software, tools, ports, memory, processors, isolation]
+CHECKS: list[Callable[[Subject], Iterator[Finding]]] = [software, compiler, tools, ports, memory, processors, isolation]
 
 
 def examine(host: Subject) -> list[Finding]:

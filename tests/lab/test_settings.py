@@ -1,7 +1,9 @@
+from unittest import mock
+
 import pytest
 from lab_kit import Kernel, contents, unpack
 
-from weir.playbooks.module_utils.weir_checks import Subject, isolation, memory, ports, processors
+from weir.playbooks.module_utils.weir_checks import Subject, compiler, isolation, memory, ports, processors
 from weir.playbooks.module_utils.weir_machine import Machine, Refusal
 from weir.playbooks.module_utils.weir_settings import Governor, Hugepages, Interrupts, Packages, Vfio
 
@@ -167,3 +169,10 @@ def test_each_role_that_the_doctor_names_mends_its_finding(server):
         "turbo makes the clock depend on heat",
         "the scheduler can put other work on weir_cpus",
     ]
+
+
+@pytest.mark.parametrize(("version", "told"), [("12\n", ["version 12"]), ("", ["absent"]), ("16.2.0\n", [])])
+def test_an_old_compiler_is_found(version, told):
+    machine = mock.Mock(**{"run.return_value": version})
+    findings = compiler(Subject(machine, {}, [], {}, []))
+    assert [finding.text.removeprefix("`cc` is ").partition(",")[0] for finding in findings] == told

@@ -228,3 +228,18 @@ def test_a_dataplane_that_ends_badly_when_stopped_is_reported(ending, run_here, 
 def test_a_signal_that_the_run_sent_gives_no_warning(ending, run_here, tmp_path, setting):
     assert run_here(ending, setting).exit_code == 0
     assert RunFolder(tmp_path / "out").manifest.notes == []
+
+
+def test_a_dataplane_that_cannot_fuse_is_reported(scenario, run_here, tmp_path):
+    path = scenario("""
+        generator: none
+        repeats: 1
+        dut:
+          click: InfiniteSource(LIMIT 1) -> Pipeliner -> Strip(2) -> Discard
+          cores: 0
+          wrapper: [env, WEIR_CC=false]
+        measures: {observe: {duration: 0.01}}
+    """)
+    assert run_here(path).exit_code == 0
+    [warning] = cautions(weir.load(tmp_path / "out"))
+    assert warning.startswith("Warning: dut on localhost ran unfused")

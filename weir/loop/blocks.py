@@ -155,17 +155,28 @@ class Blocks:
             processes, host.started = [p for p in host.started if p.stopped], [p for p in host.started if not p.stopped]
             for process in processes:
                 with contextlib.suppress(TestbedError, OSError):
-                    if text := "\n".join(filter(None, [self._check_ending(process, failure), process.output()])):
+                    output = process.output()
+                    self._check_fusion(process, output)
+                    if text := "\n".join(filter(None, [self._check_ending(process, failure), output])):
                         with (self.journal.folder.logs / f"{process.name}.log").open("a", encoding="utf-8") as log:
                             log.write(f"=== {case.label}, repeat {repeat}, on {host.name}\n{text.rstrip()}\n")
+
+    def _check_fusion(self, process: Process, output: str) -> None:
+        if process.is_weir_dp and "weir-dp: running unfused" in output:
+            self._warn(
+                process, f"{process.name} on {process.host.name} ran unfused, and so slower. It needs GCC 16 as `cc`"
+            )
 
     def _check_ending(self, process: Process, failure: str) -> str | None:
         """A crash on the way out, or a ledger that does not balance, comes too late to fail any trial."""
         if not (ending := process.is_weir_dp and process.bad_ending()):
             return None
-        folder = self.journal.folder
-        warning = f"{WARNING}{ending} after its trials. They are kept, but may be wrong; see logs/{process.name}.log."
-        if warning not in folder.manifest.notes and ending not in failure:
+        if ending not in failure:
+            self._warn(process, f"{ending} after its trials. They are kept, but may be wrong")
+        return ending
+
+    def _warn(self, process: Process, text: str) -> None:
+        folder, warning = self.journal.folder, f"{WARNING}{text}; see logs/{process.name}.log."
+        if warning not in folder.manifest.notes:
             folder.manifest.notes.append(warning)
             folder.save_manifest()
-        return ending

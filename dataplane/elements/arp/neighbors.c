@@ -98,7 +98,7 @@ static void hold(struct neighbors *table, struct neighbor *entry, struct rte_mbu
 struct resolution neighbors_resolve(struct neighbors *table, const struct ip6_address *key, uint64_t refresh,
                                     struct rte_mbuf *mbuf)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
+    [[maybe_unused]] g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
     struct neighbor *entry = find_or_add(table, key);
     uint64_t now = time_recent(), stale = refresh ? entry->heard + refresh : UINT64_MAX;
     if (now > expiry(table, entry)) {
@@ -127,7 +127,7 @@ static struct neighbor *learn(struct neighbors *table, const struct ip6_address 
 
 GQueue neighbors_learn(struct neighbors *table, const struct ip6_address *key, struct ether_address ether)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
+    [[maybe_unused]] g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
     struct neighbor *entry = learn(table, key, ether);
     GQueue waiting = entry->waiting;
     g_queue_init(&entry->waiting);
@@ -138,7 +138,7 @@ GQueue neighbors_learn(struct neighbors *table, const struct ip6_address *key, s
 static void sweep(struct timer *timer)
 {
     struct neighbors *table = timer->element->state;
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
+    [[maybe_unused]] g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->lock);
     while (table->ages.head && time_recent() > expiry(table, g_queue_peek_head(&table->ages)))
         forget(table, g_queue_peek_head(&table->ages), NEIGHBOR_UNRESOLVED);
     timer_set(timer, time_recent() + table->timeout + SECOND);

@@ -1,3 +1,5 @@
+#include <stdckdint.h>
+
 #include "elements/arg_types.h"
 #include "engine/router.h"
 
@@ -65,7 +67,7 @@ static bool write_extension(struct call *call)
     int64_t more;
     if (!parse_time(call->text, &more, call->error))
         return false;
-    if (__builtin_add_overflow(self->end, more, &more))
+    if (ckd_add(&more, self->end, more))
         return fail(call->error, "the interval has no end");
     self->end = more;
     self->ended = false;
