@@ -31,7 +31,7 @@ lint-c: .venv/check.stamp
 	@clang-format-$(LLVM) --dry-run --Werror $(C_FILES)
 
 tidy: sanitized
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P "$$(nproc)" -n 4 clang-tidy-$(LLVM) --quiet -p build/sanitized
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P "$$(nproc)" -n 1 clang-tidy-$(LLVM) --quiet -p build/sanitized
 
 lint-python: .venv/check.stamp
 	$(BIN)/ruff check

@@ -1,6 +1,7 @@
 """The fingerprint of any program on this machine."""
 
 import contextlib
+import ctypes
 import os
 import select
 import signal
@@ -20,6 +21,8 @@ from weir.model.errors import BadInput
 lazy from weir.fingerprint.summary import condense
 
 ROLE = "program"
+PIDFD_OPEN = 434
+"""The system call, on every architecture. Not every build of Python has os.pidfd_open."""
 GRACE_S = 3.0
 SETTLED_S = 0.3
 """By then a wrapper such as taskset has given way to the program."""
@@ -57,10 +60,9 @@ class Watch:
     def _sample(
         self, host: Host, sampler: Sampler, pid: int, from_birth: bool = False
     ) -> tuple[list[metrics.Sample], Deployment]:
-        try:
-            ended = os.pidfd_open(pid)
-        except OSError:
-            raise BadInput(f"there is no process {pid}") from None
+        ended = ctypes.CDLL(None).syscall(PIDFD_OPEN, ctypes.c_long(pid), 0) if 0 < pid < 2**31 else -1
+        if ended < 0:
+            raise BadInput(f"there is no process {pid}")
         sampler.watch({ROLE: {"pid": pid, "control": self.control and str(self.control)}})
         samples = [sampler.sample()]
         start, first = samples[0]

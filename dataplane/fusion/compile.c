@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <gio/gio.h>
 #include <glib/gstdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "build_info.h"
@@ -59,13 +60,20 @@ static char *run_compiler(const char *source, const char *const *flags, const ch
     g_strv_builder_add_many(builder, "-x", "c", "-", NULL);
     g_auto(GStrv) command = g_strv_builder_end(builder);
 
-    g_autoptr(GSubprocessLauncher) launcher = g_subprocess_launcher_new(
-        G_SUBPROCESS_FLAGS_STDIN_PIPE | G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_PIPE);
+    g_autoptr(GSubprocessLauncher) launcher =
+        g_subprocess_launcher_new(G_SUBPROCESS_FLAGS_STDOUT_PIPE | G_SUBPROCESS_FLAGS_STDERR_PIPE);
+    /* Not a pipe, which breaks if the compiler refuses its options before it reads. */
+    int input = memfd_create("source", MFD_CLOEXEC);
+    g_subprocess_launcher_take_stdin_fd(launcher, input);
+    if (pwrite(input, source, strlen(source), 0) != (ssize_t)strlen(source)) {
+        fail(error, "cannot hold the source: %s", g_strerror(errno));
+        return NULL;
+    }
     /* A library that was preloaded to feed the ports has no business in the compiler. */
     g_subprocess_launcher_unsetenv(launcher, "LD_PRELOAD");
     g_autoptr(GSubprocess) compiler = g_subprocess_launcher_spawnv(launcher, (const char *const *)command, error);
     g_autofree char *output = NULL, *messages = NULL;
-    if (!compiler || !g_subprocess_communicate_utf8(compiler, source, NULL, &output, &messages, error))
+    if (!compiler || !g_subprocess_communicate_utf8(compiler, NULL, NULL, &output, &messages, error))
         return NULL;
     if (g_subprocess_get_successful(compiler))
         return g_steal_pointer(&output);
