@@ -1,4 +1,5 @@
 #include <dlfcn.h>
+#include <stdio.h>
 
 #include "engine/internal.h"
 #include "fusion/fusion.h"
@@ -30,7 +31,7 @@ bool router_fuse(struct router *router, GError **error)
     if (!library && options.fuse == FUSE_ON)
         return fail(error, "cannot fuse: %s", failure->message);
     if (!library) {
-        g_printerr("weir-dp: running unfused, which is slower: %s\n", failure->message);
+        fprintf(stderr, "weir-dp: running unfused, which is slower: %s\n", failure->message);
         return true;
     }
 
