@@ -38,7 +38,7 @@ def plan(scenario, tmp_path):
 @pytest.fixture
 def run_here(tmp_path, monkeypatch):
     """The trial loop without Ansible around it or the report after it, which together take seconds."""
-    monkeypatch.setattr("weir.analysis.report.conclude", lambda path: Conclusion(True, ""))
+    monkeypatch.setattr("weir.loop.run.conclude", lambda path: Conclusion(True, ""))
 
     def run(path, *settings, variables=None, **options):
         options.setdefault("out", tmp_path / "out")
