@@ -23,7 +23,10 @@ BENCH ?= $(basename $(notdir $(wildcard bench/[a-z]*.py)))
 bench: all tsan
 	@status=0; for name in $(BENCH); do echo "== $$name"; $(BIN)/python bench/$$name.py || status=1; done; exit $$status
 
-test: lint test-c test-python
+# The Python linters and the C tests keep one core busy each, so the builds run beside them.
+test: .venv/check.stamp
+	@$(MAKE) --no-print-directory -j2 -O lint test-c all
+	@$(MAKE) --no-print-directory test-python
 
 lint: lint-c lint-python tidy
 

@@ -91,6 +91,6 @@ if get_option('tests')
   cmocka = dependency('cmocka')
   foreach path : test_sources
     name = import('fs').stem(path)
-    test(name, executable(name, path, dependencies: [weir, cmocka], export_dynamic: true), timeout: 120)
+    test(name, executable(name, path, dependencies: [weir, cmocka], export_dynamic: true), timeout: 300)
   endforeach
 endif
