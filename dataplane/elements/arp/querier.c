@@ -6,7 +6,10 @@ KERNEL querier_kernel(const struct querier *self, const struct step *step, struc
 {
     struct ip6_address key = querier_key(p, self->own.ip6);
     const struct querier_cached *cached = querier_slot(step->local, &key);
-    if (unlikely(step->port || memcmp(&cached->key, &key, sizeof key) != 0 || time_recent() >= cached->good_until ||
+    /* By halves, as the key was written: memcmp() would load all of it at once, and stall. */
+    bool other =
+        load64(cached->key.bytes) != load64(key.bytes) || load64(cached->key.bytes + 8) != load64(key.bytes + 8);
+    if (unlikely(step->port || other || time_recent() >= cached->good_until ||
                  cached->generation != __atomic_load_n(&self->table->generation, __ATOMIC_RELAXED)))
         return SLOW;
     return querier_wrap(p, cached->ether, self->ether, self->own.ip6) ? 0 : NO_ROOM;
