@@ -35,7 +35,8 @@ def layouts(text, kind="parallel", analysis="sound", **options):
 
 def run(folder, config, frames, *flags, read=()):
     dp.write_pcap(folder / "in.pcap", frames)
-    options = {"program": PROGRAM, "cwd": folder, "env": {"TSAN_OPTIONS": "exitcode=99"}}
+    # GLib's own allocator passes memory between threads under a lock that ThreadSanitizer cannot see.
+    options = {"program": PROGRAM, "cwd": folder, "env": {"TSAN_OPTIONS": "exitcode=99", "G_SLICE": "always-malloc"}}
     values = dp.read(config, [*read, "stats"], "--fuse=off", "--no-pin", *flags, **options)
     stats = json.loads(values.pop("stats"))
     return dp.Passage(dp.read_pcap(folder / "out.pcap"), values, stats)

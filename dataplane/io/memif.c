@@ -54,8 +54,9 @@ static void await_bursts(void)
             g_usleep(1);
 }
 
-/* The program's definition comes before the C library's, for the driver too. */
-int munmap(void *addr, size_t len)
+/* The program's definition comes before the C library's, for the driver too. ThreadSanitizer calls it while it
+ * reports, and would deadlock in its own hooks. */
+[[gnu::no_sanitize("thread")]] int munmap(void *addr, size_t len)
 {
     if (rte_thread_is_intr())
         await_bursts();
