@@ -60,7 +60,7 @@ class Watch:
     def _sample(
         self, host: Host, sampler: Sampler, pid: int, from_birth: bool = False
     ) -> tuple[list[metrics.Sample], Deployment]:
-        ended = ctypes.CDLL(None).syscall(PIDFD_OPEN, ctypes.c_long(pid), 0) if 0 < pid < 2**31 else -1
+        ended = ctypes.CDLL(None).syscall(PIDFD_OPEN, pid, 0) if 0 < pid < 2**31 else -1
         if ended < 0:
             raise BadInput(f"there is no process {pid}")
         sampler.watch({ROLE: {"pid": pid, "control": self.control and str(self.control)}})

@@ -12,7 +12,6 @@ from weir.cli import app
 from weir.model.errors import BadInput
 lazy from weir.fingerprint import likeness, model, report
 lazy from weir.fingerprint.program import Watch
-lazy from weir.fingerprint.report import details
 lazy from weir.model.base import Seconds
 
 known = typer.Typer(help="Show, draw, compare and match fingerprints.", no_args_is_help=True)
@@ -54,7 +53,7 @@ def fingerprint(
 
     out = out or _unused(re.sub(r"[^\w.-]", "_", made.name)[:80])
     made.save(out)
-    print(f"{details(made.configuration())}\nFingerprint: {out}")
+    print(f"{report.details(made.configuration())}\nFingerprint: {out}")
     if status:
         print(f"weir: the command ended with status {status}", file=sys.stderr)
         raise typer.Exit(status if status > 0 else 128 - status)

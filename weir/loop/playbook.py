@@ -62,7 +62,7 @@ def _ssh(option: Callable[[str], Any]) -> tuple[list[str], dict[str, str]]:
     return [*argv, "--", option("host")], env if password else {}
 
 
-def request_from(extra: Mapping[str, Any], inventories: list[str], warn: Callable[[str], None]) -> Any:
+def request_from(extra: Mapping[str, Any], inventories: list[str], warn: Callable[[str], None]) -> Request:
     """`weir run` sends a whole request. Otherwise each `-e` variable that the scenario knows is a setting."""
     if "weir_request" in extra:
         return Request.model_validate_json(Path(extra["weir_request"]).read_bytes())
